@@ -41,3 +41,60 @@ func TestVersionThatTheViewLeavesOutKeepsItsSlot(t *testing.T) {
 	require.Equal(t, api.ReasonVersionLimit, s.status().Reason)
 	require.NotContains(t, s.writes, "Ensure v3")
 }
+
+func TestNamespaceAtItsDeploymentLimitBlocks(t *testing.T) {
+	s := newSim(t, func(w *world) { w.namespaceFull = true })
+	calls := 0
+	s.fail = func(call string) error {
+		if call == "CreateDeployment" {
+			calls++
+		}
+		return nil
+	}
+	s.apply("v1")
+	s.run(afterLunch)
+	require.Equal(t, api.ReasonDeploymentLimit, s.status().Reason)
+	require.Contains(t, s.status().Message, "reached maximum deployments in namespace (100)")
+	require.Len(t, matching(s.jobs, "CreateDeployment"), calls, "a quota is not retried as throttling")
+	require.Empty(t, s.computeBuilds())
+
+	s.namespaceFull = false
+	s.reach(api.PhaseReady)
+}
+
+func TestAtTheVersionLimitDrainedVersionsGoEarlyAndPinnedOnesBlock(t *testing.T) {
+	s := live(t, func(w *world) { w.maxVersions, w.reactivation = 3, false })
+	s.release("v2")
+	s.release("v3")
+	s.run(afterLunch)
+	// The server takes a drained version with no pollers for unused, and would evict it.
+	s.release("v4")
+	require.Equal(t, []string{"v2", "v3", "v4"}, s.builds(), "only the oldest went early")
+
+	pinned := []*execution{s.pin("v2"), s.pin("v3")}
+	s.run(time.Second)
+	s.apply("v5")
+	s.run(afterLunch)
+	require.Equal(t, api.ReasonVersionLimit, s.status().Reason)
+	require.Contains(t, s.status().Message, "limit of 3 versions")
+	require.Nil(t, s.compute["v5"])
+
+	pinned[1].closed = true
+	s.reach(api.PhaseReady)
+	require.Equal(t, []string{"v2", "v4", "v5"}, s.builds())
+}
+
+func TestLostComputeIsNotRebuiltIntoSomebodyElsesSlot(t *testing.T) {
+	s := newSim(t, func(w *world) { w.maxVersions, w.pollersLinger = 2, 5*time.Second })
+	s.release("v1")
+	s.apply("v2", `"rollout": {"strategy": "manual"}`)
+	s.reach(api.PhaseAwaitingPromotion)
+	s.do(api.CommandProbe, nil)
+	s.run(time.Second)
+	delete(s.compute, "v2")
+	s.run(10 * time.Second)
+	s.poll("theirs", []string{"orders"})
+	s.run(20 * time.Minute)
+	require.Equal(t, api.ReasonVersionLimit, s.status().Reason)
+	require.Equal(t, []string{"theirs", "v1"}, s.builds())
+}

@@ -207,3 +207,33 @@ func TestVersionOutOfReachIsNeverRetired(t *testing.T) {
 	s.do(api.CommandTakeover, nil)
 	s.untilGone(time.Minute, "v1")
 }
+
+func TestWriteThatAFailoverUndoesIsNoticed(t *testing.T) {
+	s := live(t)
+	token := s.token
+	s.apply("v2", `"rollout": {"steps": [{"percent": 10, "approve": true}]}`)
+	s.reach(api.PhaseAwaitingPromotion)
+	s.setRamp(api.Identity, "", 0)
+	s.token = token
+	s.run(10 * time.Minute)
+	require.Len(t, s.events(api.EventRoutingChanged), 1)
+	require.Equal(t, s.ramping, s.status().Ramping)
+}
+
+func TestChangeDuringADeletionPausesItThoughThereIsNoSpec(t *testing.T) {
+	s := newSim(t)
+	s.poll("theirs", []string{"orders"})
+	s.setCurrent("them", "theirs")
+	s.pin("theirs")
+	s.do(api.CommandSetCompute, `{"buildId": "v1", `+runs(settings{Image: "v1"})+`}`)
+	s.run(time.Minute)
+	s.do(api.CommandDelete, nil)
+	s.run(time.Minute)
+	s.setRamp("oncall", "v1", 5)
+	s.run(10 * time.Minute)
+	require.Equal(t, "v1", s.ramping)
+	require.Contains(t, s.reach(api.PhasePaused).Message, "`tenure resume orders` goes on with the deletion")
+
+	require.Equal(t, "resumed the deletion", s.do(api.CommandResume, nil).Message)
+	s.untilWritten(time.Minute, "ClearRamp")
+}

@@ -34,9 +34,9 @@ func (t *turn) advance() {
 	}
 }
 
-func (t *turn) hasStep() bool {
-	r := &t.Rollout
-	return !r.Direct && !r.Full && r.Step < len(t.Spec.Rollout.Steps)
+func (s *State) hasStep() bool {
+	r := &s.Rollout
+	return !r.Direct && !r.Full && r.Step < len(s.Spec.Rollout.Steps)
 }
 
 // admit lets the target's workers start once Temporal has room for them.
@@ -147,7 +147,7 @@ func (t *turn) takeStep(step api.Step) {
 	r := &t.Rollout
 	what := fmt.Sprintf("step %d of %d: %s on %s", r.Step+1, len(t.Spec.Rollout.Steps), percent(step.Percent), r.Target)
 	if t.View.Ramping != r.Target || t.View.Percent != step.Percent {
-		t.route(Job{Kind: SetRamp, BuildID: r.Target, Percent: step.Percent}, what)
+		t.route(Job{Kind: SetRamp, BuildID: r.Target, Percent: step.Percent}, "about to take "+what)
 		return
 	}
 	switch end, over := t.hold(time.Duration(step.Hold)); {

@@ -202,7 +202,8 @@ func (t *turn) checkStanding() *api.Refusal {
 			return nil
 		}
 	}
-	if t.Spec == nil && (t.command != api.CommandAbort || !t.Deletion.Asked) {
+	steersDeletion := t.Deletion.Asked && (t.command == api.CommandAbort || t.command == api.CommandResume)
+	if t.Spec == nil && !steersDeletion {
 		return notNow("deployment %q has no spec yet: send one with `tenure apply`", t.Name)
 	}
 	return nil

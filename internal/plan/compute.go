@@ -23,7 +23,6 @@ func (t *turn) keepWorkersUp() {
 		}
 		if t.needed(v.BuildID) {
 			v.Hurry, v.Retirement, v.Pinned = false, Retirement{}, nil
-			t.yieldSlot(v)
 			t.ensure(v)
 		}
 	}
@@ -48,8 +47,17 @@ func (t *turn) revive(v *Version, why string) {
 
 // ensure sets the compute of a version that is up, if it may have drifted.
 func (t *turn) ensure(v *Version) {
+	if v.Stage != stageUp {
+		return
+	}
+	if t.lostSlot(v) {
+		t.enter(v, stageStopped)
+		// The rollout loop, which says that it waits for room, has had its part of the turn.
+		t.out.WakeAt = t.now
+		return
+	}
 	warm := t.keptWarm(v.BuildID)
-	if v.Stage == stageUp && (v.Dirty || v.Elastic && v.Warm != warm) && t.writeTo(v, SetComputeProvider) {
+	if (v.Dirty || v.Elastic && v.Warm != warm) && t.writeTo(v, SetComputeProvider) {
 		v.Dirty, v.Warm, v.Void = false, warm, false
 	}
 }

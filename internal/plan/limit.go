@@ -31,15 +31,13 @@ func (t *turn) hasSlotFor(v *Version) bool {
 	return !t.needsSlot(v) || t.slotsTaken() < t.env.MaxVersions
 }
 
-// yieldSlot has a version wait for room again if somebody else took its slot
-// while its workers could not be started.
-func (t *turn) yieldSlot(v *Version) {
-	failing := v.Stage == stageUp && v.Dirty && v.Trouble.Error != "" && !v.Rejected && v.Workers.Desired == 0
-	if failing && t.View != nil && t.View.Record(v.BuildID) == nil && len(t.View.Records) >= t.env.MaxVersions && !t.serves(v.BuildID) {
-		t.enter(v, stageStopped)
-		// The rollout loop, which says so, has had its part of the turn.
-		t.out.WakeAt = t.now
-	}
+// lostSlot reports whether somebody else took the slot of a version while it had
+// no workers. One with work comes back even so, as does one that was only just let in.
+func (t *turn) lostSlot(v *Version) bool {
+	idle := v.Dirty && v.Workers.Desired == 0 && !v.Rejected && !t.busy(versionLane(v.BuildID))
+	hasWork := t.serves(v.BuildID) || v.Pinned != nil && *v.Pinned > 0
+	return idle && !hasWork && v.StageAt.Before(t.now) &&
+		t.View != nil && t.View.Record(v.BuildID) == nil && t.slotsTaken() > t.env.MaxVersions
 }
 
 func (t *turn) atVersionLimit(v *Version) bool {

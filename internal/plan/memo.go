@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"strings"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -40,9 +39,6 @@ func (s *State) retirementBlocked(v api.VersionStatus) bool {
 	if !v.Managed || v.WaitingFor == "" {
 		return false
 	}
-	if version := s.Versions[v.BuildID]; !version.Retirement.Begun && version.Stage != stageArchived {
-		return false
-	}
-	// A wait that the spec asks for names the field that does.
-	return !strings.HasPrefix(v.WaitingFor, "retire.") && !strings.Contains(v.WaitingFor, "(retire.keep ")
+	version := s.Versions[v.BuildID]
+	return version.Retirement.Kind != waitPolicy && (version.Retirement.Begun || version.Stage == stageArchived)
 }

@@ -1,9 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -16,9 +16,17 @@ const (
 	stopPatience = time.Minute
 )
 
-// byProbe is the LookAt of a version that needs no look but the probe's. A moment
-// that moved with each probe would have each probe recorded.
-var byProbe = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
+// WaitKind names the waits that are treated apart from the rest.
+type WaitKind string
+
+const (
+	// waitPinned is for pinned workflows to close.
+	waitPinned WaitKind = "pinned"
+	// waitPolicy is one that the spec asks for.
+	waitPolicy WaitKind = "policy"
+)
+
+const awaitedCount = "a count of its pinned workflows"
 
 // Retirement is where a version that is no longer needed stands.
 type Retirement struct {
@@ -26,8 +34,10 @@ type Retirement struct {
 	// Held is true if the last look found a reason to keep the workers up.
 	Held       bool      `json:"held,omitempty"`
 	WaitingFor string    `json:"waitingFor,omitempty"`
+	Kind       WaitKind  `json:"kind,omitempty"`
 	Since      time.Time `json:"since,omitzero"`
-	// LookAt is when the version is next looked at, unless a probe comes first.
+	// LookAt is when the version is next looked at, unless a probe comes first. Zero
+	// leaves it to the probe: a moment that moved with each would have each recorded.
 	LookAt time.Time `json:"lookAt,omitzero"`
 	// IdleSince is when it was first seen drained with nothing pinned to it.
 	IdleSince    time.Time `json:"idleSince,omitzero"`
@@ -47,7 +57,7 @@ func (t *turn) retireLoop() {
 		}
 		if !v.Retirement.Begun && v.Stage != stageArchived {
 			v.Retirement.Begun = true
-			t.waitUntil(v, "a count of its pinned workflows", t.now)
+			t.waitUntil(v, awaitedCount, t.now)
 		}
 		if t.busy(versionLane(v.BuildID)) {
 			continue
@@ -67,7 +77,7 @@ func (t *turn) retireLoop() {
 		}
 		if v.Stage == stageArchived {
 			t.forget(v)
-		} else if at := v.Retirement.LookAt; !t.busy(versionLane(v.BuildID)) && !at.Equal(byProbe) && t.reached(at) {
+		} else if at := v.Retirement.LookAt; !t.busy(versionLane(v.BuildID)) && !at.IsZero() && t.reached(at) {
 			due = append(due, v.BuildID)
 		}
 	}
@@ -92,7 +102,7 @@ func (t *turn) retire(v *Version, e evidence) {
 		t.enter(v, stageStopped)
 		if e.record == nil {
 			// Nobody asked whether a tombstone's record is really gone.
-			t.waitUntil(v, "a count of its pinned workflows", t.now)
+			t.waitUntil(v, awaitedCount, t.now)
 			return
 		}
 	}
@@ -176,7 +186,12 @@ func (t *turn) bury(v *Version) {
 // deletionIsEnding reports whether a deletion waits for nothing but tombstones.
 // They then get one last count, and not the rest of their hour.
 func (t *turn) deletionIsEnding() bool {
-	return t.Deletion.Committed && !slices.ContainsFunc(t.versions(), func(v *Version) bool { return v.Stage < stageRemoved })
+	for _, v := range t.Versions {
+		if v.Stage < stageRemoved {
+			return false
+		}
+	}
+	return t.Deletion.Committed
 }
 
 func (t *turn) keepTombstone(v *Version) {
@@ -220,6 +235,7 @@ func (t *turn) delays(v *Version, e evidence, field string, delay *api.Duration)
 	}
 	t.waitUntil(v, fmt.Sprintf("retire.%s to pass at %s, or %s",
 		field, timeOfDay(end, v.Retirement.IdleSince), t.cli("retire", v.BuildID)), end)
+	v.Retirement.Kind = waitPolicy
 	return true
 }
 
@@ -232,7 +248,8 @@ func (t *turn) kept(v *Version) bool {
 	// Nothing but a change of the current build or of the spec ends this wait,
 	// and each of those brings a look.
 	t.waitUntil(v, fmt.Sprintf("newer builds to take its place (retire.keep is %d), or %s",
-		t.policy().Retire.Keep, t.cli("retire", v.BuildID)), byProbe)
+		t.policy().Retire.Keep, t.cli("retire", v.BuildID)), zeroTime)
+	v.Retirement.Kind = waitPolicy
 	return true
 }
 
@@ -252,12 +269,12 @@ func (t *turn) lookAtAll() {
 // step starts a write, or says when it may be tried again.
 func (t *turn) step(v *Version, kind Kind) {
 	t.writeTo(v, kind)
-	t.waitUntil(v, because(awaited(kind), v.Trouble.Error), v.Trouble.Next)
+	t.waitUntil(v, because(awaited(kind), v.Trouble.Error), cmp.Or(v.Trouble.Next, t.now))
 }
 
 // waitFor is for a wait whose end is unknown.
 func (t *turn) waitFor(v *Version, what string) {
-	t.waitUntil(v, what, byProbe)
+	t.waitUntil(v, what, zeroTime)
 	if pause := patience(v.Retirement.Since, t.now); pause < t.probeInterval() {
 		v.Retirement.LookAt = t.now.Add(pause)
 	}
@@ -266,12 +283,12 @@ func (t *turn) waitFor(v *Version, what string) {
 // waitForPinned takes a change in their number as the same wait. Else a version
 // whose workflows close one by one would be counted every second, for days.
 func (t *turn) waitForPinned(v *Version, pinned int64) {
-	const toClose = " to close"
-	what := count(pinned, "pinned workflow") + toClose
-	if strings.HasSuffix(v.Retirement.WaitingFor, toClose) {
+	what := count(pinned, "pinned workflow") + " to close"
+	if v.Retirement.Kind == waitPinned {
 		v.Retirement.WaitingFor = what
 	}
 	t.waitFor(v, what)
+	v.Retirement.Kind = waitPinned
 }
 
 func (t *turn) waitUntil(v *Version, what string, at time.Time) {
@@ -279,5 +296,5 @@ func (t *turn) waitUntil(v *Version, what string, at time.Time) {
 	if what = clip(what); what != r.WaitingFor {
 		r.WaitingFor, r.Since = what, t.now
 	}
-	r.LookAt = at
+	r.Kind, r.LookAt = "", at
 }

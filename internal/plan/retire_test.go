@@ -98,9 +98,11 @@ func TestRetirementStep(t *testing.T) {
 		"the look is old":           {set: func(s *scene) { s.job.Started = noon.Add(-2 * time.Minute) }},
 		"the look predates a write": {set: func(s *scene) { s.old.Barrier = s.job.ID + 1 }},
 		"the look predates routing": {set: func(s *scene) { s.look.View.Token, s.Router.Barrier = []byte("older"), s.job.ID+1 }},
-		"the look is a stale read":  {set: func(s *scene) { s.look.View.Token, s.Router.OldToken = []byte("older"), []byte("older") }},
-		"a write may still land":    {set: func(s *scene) { s.Router.Unfenced = &Job{Kind: SetCurrent, BuildID: "old"} }},
-		"it is the fallback":        {set: func(s *scene) { s.Rollout.Stage, s.Rollout.Promoted, s.Rollout.Fallback = baking, true, "old" }},
+		"the look is a stale read": {set: func(s *scene) {
+			s.look.View.Token, s.Router.Replaced = []byte("older"), ReplacedToken{[]byte("older"), noon}
+		}},
+		"a write may still land": {set: func(s *scene) { s.Router.Unfenced = &Job{Kind: SetCurrent, BuildID: "old"} }},
+		"it is the fallback":     {set: func(s *scene) { s.Rollout.Stage, s.Rollout.Promoted, s.Rollout.Fallback = baking, true, "old" }},
 
 		"drained, within the first delay": {set: func(s *scene) { s.drained(59 * time.Minute) }, waiting: "retire.scaleDownAfter to pass at 12:01:00 UTC"},
 		"drained, past it":                {set: func(s *scene) { s.drained(time.Hour) }, write: ScaleDown},

@@ -194,6 +194,9 @@ func (t *turn) hasStrayRamp() bool {
 
 func (t *turn) announcePause() {
 	switch p := t.Rollout.Pause; {
+	case p.Foreign && t.Deletion.Asked:
+		t.announce(api.PhasePaused, api.ReasonRoutingChanged, fmt.Sprintf(
+			"%s changed routing through Temporal (%s): %s goes on with the deletion, and %s calls it off", p.Changer, t.View.Routing, t.cli("resume"), t.cli("abort")))
 	case p.Foreign:
 		t.announce(api.PhasePaused, api.ReasonRoutingChanged, fmt.Sprintf(
 			"%s changed routing through Temporal (%s): %s or a new spec hands it back to Tenure", p.Changer, t.View.Routing, t.cli("resume")))

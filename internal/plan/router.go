@@ -19,10 +19,9 @@ const (
 type Router struct {
 	// Unfenced is a write of unknown outcome, which could still land.
 	Unfenced *Job `json:"unfenced,omitempty"`
-	// Barrier is the lowest id of a job that can have seen the present routing,
-	// and OldToken the token that the last write replaced.
-	Barrier  int64  `json:"barrier,omitempty"`
-	OldToken []byte `json:"oldToken,omitempty"`
+	// Barrier is the lowest id of a job that can have seen the present routing.
+	Barrier  int64         `json:"barrier,omitempty"`
+	Replaced ReplacedToken `json:"replaced,omitzero"`
 	// SeenBy is the id of the newest job whose view was taken, at SeenAt.
 	SeenBy int64     `json:"seenBy,omitempty"`
 	SeenAt time.Time `json:"seenAt,omitzero"`
@@ -45,6 +44,12 @@ type Router struct {
 	Writes Backoff `json:"writes,omitzero"`
 	// Refusal is why the last write was turned down.
 	Refusal Refusal `json:"refusal,omitempty"`
+}
+
+// ReplacedToken is the conflict token that Tenure's last write replaced, and when.
+type ReplacedToken struct {
+	Token []byte    `json:"token"`
+	At    time.Time `json:"at"`
 }
 
 // pendingWrite returns the routing write that may land at any moment, if any.

@@ -18,7 +18,7 @@ func (t *turn) see(job *Job, view View) bool {
 		return false
 	}
 	if known != nil && (known.Routing != view.Routing || !bytes.Equal(known.Token, view.Token)) {
-		if job.ID < router.Barrier || view.Exists && bytes.Equal(view.Token, router.OldToken) || t.doubtsLoss(view) {
+		if job.ID < router.Barrier || t.predatesWrite(job, view) || t.doubtsLoss(view) {
 			return false
 		}
 		router.Barrier = t.NextJob
@@ -34,6 +34,13 @@ func (t *turn) see(job *Job, view View) bool {
 		t.takeForeignChange(known.Routing)
 	}
 	return true
+}
+
+// predatesWrite reports whether a view still has the token that Tenure's last write
+// replaced. One that keeps it for long is the truth: a failover can undo a write.
+func (t *turn) predatesWrite(job *Job, view View) bool {
+	old := t.Router.Replaced
+	return view.Exists && bytes.Equal(view.Token, old.Token) && job.Started.Sub(old.At) < maxEvidenceAge
 }
 
 func (v *View) token() []byte {
@@ -59,8 +66,12 @@ func (t *turn) setView(view View) {
 	t.View = &view
 	for _, v := range t.Versions {
 		t.noteRecord(v)
-		if v.Stage == stageArchived && view.Record(v.BuildID) != nil && !t.busy(versionLane(v.BuildID)) {
+		switch {
+		case view.Record(v.BuildID) == nil:
+		case v.Stage == stageArchived && !t.busy(versionLane(v.BuildID)):
 			t.enter(v, stageStopped)
+		case v.Stage == stageRemoved && v.Retirement.WaitingFor == "":
+			t.waitUntil(v, awaitedCount, t.now)
 		}
 	}
 	t.noteCurrent(view.Current)
@@ -82,7 +93,7 @@ func (t *turn) setView(view View) {
 func (t *turn) takeOwnWrite(job *Job, token []byte) {
 	view := *t.View
 	if !bytes.Equal(view.Token, token) {
-		t.Router.OldToken = view.Token
+		t.Router.Replaced = ReplacedToken{Token: view.Token, At: t.now}
 	}
 	view.Token = token
 	if job.Kind == SetManager {
@@ -129,6 +140,11 @@ func (t *turn) takeManager(view View, manager string) {
 // takeFence settles a write of unknown outcome: the token has moved, so the
 // write has landed by now or never will.
 func (t *turn) takeFence(fence *Job, view View) {
+	if t.predatesWrite(fence, view) {
+		// Its token differs from the write's because it is older.
+		t.fail(&t.Router.Writes, fence, "Temporal still shows the routing from before the last change")
+		return
+	}
 	write := t.Router.Unfenced
 	t.Router.Unfenced, t.Router.Barrier = nil, fence.ID
 	if write.Kind != SetManager && view.Routing != t.View.Routing && view.Routing == t.View.after(write) {
@@ -148,7 +164,7 @@ func (t *turn) takeForeignChange(was Routing) {
 	who = clip(who)
 	t.log(api.Event{Kind: api.EventRoutingChanged, By: who, Message: "routing was changed through Temporal: " + view.String()})
 
-	if t.Spec == nil {
+	if t.Spec == nil && !t.Deletion.Asked {
 		return
 	}
 	// A command that came after the change overrules it, though Tenure sees the

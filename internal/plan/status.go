@@ -39,13 +39,26 @@ func (s *State) addRollout(status *api.Status) {
 	if !r.Direct {
 		status.Steps = policy.Steps
 	}
-	hold := policy.Bake.Value()
-	if r.Stage == rolling && status.Ramping == r.Target && !r.Full && r.Step < len(status.Steps) {
-		status.Step, hold = r.Step+1, time.Duration(policy.Steps[r.Step].Hold)
+	if s.isInStep() {
+		status.Step = r.Step + 1
 	}
-	if s.Report.Reason == api.ReasonHolding || s.Report.Reason == api.ReasonBaking {
-		status.Until = r.Held.reaches(hold, s.Report.Since)
+	status.Until = s.holdsUntil()
+}
+
+func (s *State) isInStep() bool {
+	return s.Rollout.Stage == rolling && s.View != nil && s.View.Ramping == s.Rollout.Target && s.hasStep()
+}
+
+// holdsUntil returns the end of the hold or bake that is running, or else zero.
+func (s *State) holdsUntil() time.Time {
+	if s.Report.Reason != api.ReasonHolding && s.Report.Reason != api.ReasonBaking {
+		return zeroTime
 	}
+	hold := s.Spec.Rollout.Bake.Value()
+	if s.isInStep() {
+		hold = time.Duration(s.Spec.Rollout.Steps[s.Rollout.Step].Hold)
+	}
+	return s.Rollout.Held.reaches(hold, s.Report.Since)
 }
 
 // EventsAfter returns the events whose sequence number is above seq.

@@ -60,8 +60,13 @@ func (t *turn) resume() *api.Refusal {
 		t.unchanged("nothing is paused")
 		return nil
 	}
-	t.accept(r.Target, "resumed, with "+r.Target+" as the target")
 	r.Pause, r.AssertedAt, t.Health.Stage.Overdue = Pause{}, t.now, zeroTime
+	if t.Deletion.Asked {
+		t.accept(r.Target, "resumed the deletion")
+		t.report(api.PhaseDeleting, api.ReasonOpenWorkflows, t.receipt.Message)
+		return nil
+	}
+	t.accept(r.Target, "resumed, with "+r.Target+" as the target")
 	t.report(api.PhaseVerifying, api.ReasonRouting, "resuming with "+r.Target)
 	return nil
 }
@@ -73,6 +78,7 @@ func (t *turn) abort() *api.Refusal {
 	case d.Asked:
 		t.accept("", "called the deletion off")
 		t.Deletion = Deletion{}
+		r.Pause.Foreign = r.Pause.Foreign && t.Spec != nil
 		t.report(api.PhaseVerifying, api.ReasonRouting, "resuming with "+r.Target)
 	case r.Stage == ready:
 		return notNow("the rollout of %s is over: to leave it, use %s", r.Target, t.cli("rollback"))

@@ -23,8 +23,7 @@ func (s *State) haste(job *Job) Haste {
 
 // lookIsDecisive reports whether the end of a step, or a verdict on a suspicion, waits for the health look.
 func (s *State) lookIsDecisive(job *Job) bool {
-	//workflowcheck:ignore A replay does not compare an activity's input.
-	h, until := &s.Health, s.Status().Until
+	h, until := &s.Health, s.holdsUntil()
 	endsHold := !h.Stage.Overdue.IsZero() || !until.IsZero() && !job.Started.Before(until.Add(-freshTime))
 	return endsHold && !h.Stage.Cleared || len(h.Accused) > 0 || !h.SuspectSince.IsZero()
 }
