@@ -65,6 +65,11 @@ func (c *compute) ready(now time.Time) int {
 	return cmp.Or(c.Replicas, 1)
 }
 
+// startedInTime is false too if the write that started it landed after its timeout.
+func (c *compute) startedInTime() bool {
+	return c != nil && c.up && c.since.Sub(c.decidedAt) <= freshFor
+}
+
 func (c *compute) running(now time.Time) int {
 	if !c.up && now.Sub(c.since) >= stopTime {
 		return 0

@@ -36,6 +36,8 @@ type witness struct {
 	keepManager bool
 	// unmanaged are the builds whose workers this workflow has not been told to run.
 	unmanaged map[string]bool
+	// visited has when somebody else's worker last polled under each build's id.
+	visited map[string]time.Time
 }
 
 // fact is something that Tenure must know before it takes from a build.
@@ -66,11 +68,12 @@ func (w *world) takesAway(call, build string, decidedAt time.Time) {
 }
 
 // evicts blames Tenure if it started a build for which it could know that there
-// was no room. A build with work must come back even so.
+// was no room. A build with work must come back even so, and a create that lands
+// after its timeout cannot be called back.
 func (w *world) evicts(victim, newcomer string) {
 	w.seen["model: an eviction"]++
 	c := w.compute[newcomer]
-	if c == nil || slices.ContainsFunc(w.workflows, func(e *execution) bool {
+	if c == nil || c.up && !c.startedInTime() || slices.ContainsFunc(w.workflows, func(e *execution) bool {
 		return e.pinned && (e.build == newcomer || e.movedFrom == newcomer) && (!e.closed || e.closedAt.Add(w.closeLag).After(c.decidedAt))
 	}) {
 		return
@@ -136,10 +139,11 @@ func (w *world) replacesManager(next string) {
 // polledAround reports whether the build had a live worker when a write was
 // decided. Of workers that it does not run, Tenure knows only the last poll.
 func (s *sim) polledAround(build string, at time.Time) bool {
+	const pollCountsFor = 75 * time.Second
 	if s.compute[build] == nil && !s.archived[build] || s.unmanaged[build] {
-		at = at.Add(-75 * time.Second)
+		at = at.Add(-pollCountsFor)
 	}
-	return !s.lastPolled[build].Before(at)
+	return !s.lastPolled[build].Before(at) || at.Sub(s.visited[build]) <= pollCountsFor
 }
 
 // peek returns the status at little cost, and can be called in the midst of a turn.

@@ -141,7 +141,7 @@ var worldMoves = []moveKind{
 	{"a foreign worker", 3, func(d *dice) func(*player) {
 		build, stays := choose(d, foreignBuild, foreignBuild, externalBuild, "a", "b"), choose(d, false, true)
 		return func(p *player) {
-			p.strays[build] = true
+			p.strays[build], p.visited[build] = true, p.now
 			p.poll(build, []string{"orders"})
 			if delete(p.outsiders, build); stays && (build == foreignBuild || build == externalBuild) {
 				p.outsiders[build] = []string{"orders"}

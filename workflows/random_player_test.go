@@ -80,6 +80,9 @@ func (p *player) newLedger() {
 		p.unmanaged[build] = true
 		p.strays[build] = p.strays[build] || p.records[build] != nil || p.compute[build] != nil || p.archived[build]
 	}
+	for _, r := range p.records {
+		r.stray, r.shownAt = true, time.Time{}
+	}
 }
 
 func (p *player) onJob(job string, input any) {

@@ -114,7 +114,7 @@ type record struct {
 	activated bool
 	checkAt   time.Time
 	queues    []string
-	// stray is true if no worker of Tenure's made it, and shownAt is since when each describe has listed it.
+	// stray is true if no worker that this workflow expected made it, and shownAt is since when each describe has listed it.
 	stray   bool
 	shownAt time.Time
 }
@@ -151,7 +151,7 @@ func newWorld(now time.Time) *world {
 		home: "here", compute: map[string]*compute{}, archived: map[string]bool{}, outsiders: map[string][]string{},
 		checks: map[string]string{}, backlog: map[string]time.Duration{},
 		maxVersions: 100, reactivation: true, visibilityLag: 200 * time.Millisecond, pollersLinger: pollerTTL, drainAfter: drainageTime,
-		witness: witness{told: map[fact]time.Time{}, seen: map[string]int{}},
+		witness: witness{told: map[fact]time.Time{}, seen: map[string]int{}, visited: map[string]time.Time{}},
 	}
 }
 
@@ -187,7 +187,7 @@ func (w *world) poll(build string, queues []string) {
 			return
 		}
 		w.create()
-		w.records[build] = &record{status: inactive, created: w.now, stray: w.compute[build] == nil || !w.compute[build].up}
+		w.records[build] = &record{status: inactive, created: w.now, stray: !w.compute[build].startedInTime()}
 	}
 	if r := w.records[build]; r != nil && r.status == created {
 		r.status = inactive
