@@ -45,8 +45,8 @@ func (a *activities) look(ctx context.Context, req plan.LookRequest) (plan.Look,
 	absent := map[string]bool{}
 	for _, buildID := range req.Confirm {
 		if look.View != nil && look.View.Record(buildID) == nil {
-			_, exists, err := a.temporal.queues(ctx, req.Deployment, buildID, false)
-			absent[buildID] = err == nil && !exists
+			_, record, err := a.temporal.queues(ctx, req.Deployment, buildID, false)
+			absent[buildID] = err == nil && record == nil
 		}
 	}
 	look.Counts = a.temporal.countPinned(ctx, req.Deployment, req.Count, look.View)

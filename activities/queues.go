@@ -24,17 +24,17 @@ var queueTypes = map[string]enumspb.TaskQueueType{
 	"nexus":    enumspb.TASK_QUEUE_TYPE_NEXUS,
 }
 
-// queues returns the task queues that a version has registered, and false if
-// the version does not exist. Finding out which are busy costs the server more.
-func (t *temporalAPI) queues(ctx context.Context, deployment, buildID string, findBusy bool) ([]plan.Queue, bool, error) {
+// queues returns the task queues that a version has registered, and its record,
+// which is nil if it does not exist. Finding out which are busy costs the server more.
+func (t *temporalAPI) queues(ctx context.Context, deployment, buildID string, findBusy bool) ([]plan.Queue, *plan.Record, error) {
 	resp, err := call(ctx, t.describes, t.DescribeWorkerDeploymentVersion, &workflowservice.DescribeWorkerDeploymentVersionRequest{
 		Namespace: namespace(ctx), DeploymentVersion: version(deployment, buildID), ReportTaskQueueStats: findBusy,
 	})
 	if is[*serviceerror.NotFound](err) {
-		return nil, false, nil
+		return nil, nil, nil
 	}
 	if err != nil {
-		return nil, false, err
+		return nil, nil, err
 	}
 	var queues []plan.Queue
 	for _, q := range resp.GetVersionTaskQueues() {
@@ -48,7 +48,10 @@ func (t *temporalAPI) queues(ctx context.Context, deployment, buildID string, fi
 		}
 	}
 	slices.SortFunc(queues, func(a, b plan.Queue) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Type, b.Type)) })
-	return queues, true, nil
+	info := resp.GetWorkerDeploymentVersionInfo()
+	return queues, &plan.Record{
+		BuildID: buildID, State: versionState(info.GetStatus()), Created: info.GetCreateTime().AsTime(), Activated: info.GetFirstActivationTime() != nil,
+	}, nil
 }
 
 func (t *temporalAPI) describeQueue(ctx context.Context, q plan.QueueID) (*workflowservice.DescribeTaskQueueResponse, error) {

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -14,56 +15,111 @@ const (
 	// validationLifetime is how long a validation counts as fresh.
 	validationLifetime = 5 * time.Second
 	// A build that has never polled gets a full look only after so many glances.
-	glancesPerLook = 12
-	glancePause    = 250 * time.Millisecond
+	glancesPerLook = 30
+	glancePause    = 100 * time.Millisecond
+	// registrationTime is how long a new version's queues take to show.
+	registrationTime = 2 * time.Second
 )
 
 // awaitWorkers looks at a build until it can take traffic, or lacks something
 // other than what the workflow knows.
-func (a *activities) awaitWorkers(ctx context.Context, req plan.AwaitRequest) (r plan.Readiness, err error) {
-	var check plan.Check
-	var checkedAt time.Time
-	end, unregistered := time.Now().Add(req.Patience), false
-	err = poll(ctx, req.Patience, func(last bool) (bool, error) {
-		if unregistered {
-			a.awaitVersion(ctx, req, end)
-		}
-		var since time.Time
-		r, since = a.findWorkers(ctx, req)
-		if r.Compute != nil && r.Compute.OnDemand && r.Compute.Desired > 0 {
-			if time.Since(checkedAt) > validationLifetime {
-				check, checkedAt = a.validate(ctx, req.Deployment, plan.Validation{Version: req.Version}), time.Now()
-			}
-			r.Check = &check
-		}
-		verdict := plan.Assess(req.Version, req.Needs, r)
-		starting := verdict.Reason == api.ReasonStartingWorkers
-		if starting && verdict.Message == req.Known && !last {
-			// Until the provider has workers, Temporal has nothing to add.
-			return false, nil
-		}
-		if r.View, err = a.temporal.view(ctx, req.Deployment); err != nil || starting {
-			return true, err
-		}
-		if err := a.findQueues(ctx, req, &r, since); err != nil {
-			return true, err
-		}
-		unregistered = req.Version.BuildID != "" && r.View.Record(req.Version.BuildID) == nil
-		verdict = plan.Assess(req.Version, req.Needs, r)
-		return verdict.Ready || verdict.Message != req.Known, nil
-	})
-	return r, err
+func (a *activities) awaitWorkers(ctx context.Context, req plan.AwaitRequest) (plan.Readiness, error) {
+	w := &vigil{activities: a, req: req, end: time.Now().Add(req.Patience)}
+	err := poll(ctx, req.Patience, func(last bool) (bool, error) { return w.look(ctx, last) })
+	return w.found, err
 }
 
-// awaitVersion waits a while for the version that a build's first poll makes. One
-// cheap call shows that, and it leaves the deployment free to register the worker.
-func (a *activities) awaitVersion(ctx context.Context, req plan.AwaitRequest, end time.Time) {
-	for i := 0; i < glancesPerLook && time.Until(end) > glancePause; i++ {
-		_, exists, err := a.temporal.queues(ctx, req.Deployment, req.Version.BuildID, false)
-		if exists || err != nil || sleep(ctx, glancePause) != nil {
-			return
+// vigil is one wait for a build's workers.
+//
+// Temporal keeps a deployment and each version in a workflow. Soon after a worker
+// has registered, and after a write, these continue as new and answer no description
+// for a second. So the request's view stands in for the deployment's description,
+// unless that brings no news.
+type vigil struct {
+	*activities
+	req plan.AwaitRequest
+	end time.Time
+
+	// found is from the last look, and since is when its ready workers started.
+	found plan.Readiness
+	since time.Time
+	// absent is true if the last look found no version, and wasAbsent if any did.
+	absent, wasAbsent bool
+
+	check     plan.Check
+	checkedAt time.Time
+}
+
+func (w *vigil) look(ctx context.Context, last bool) (done bool, err error) {
+	inVain := w.absent && !w.awaitVersion(ctx)
+	w.findCompute(ctx)
+	starting := w.verdict().Reason == api.ReasonStartingWorkers
+	if starting && !w.hasNews() && !last {
+		// Until the provider has workers, Temporal has nothing to add.
+		return false, nil
+	}
+	r, assumed := &w.found, w.req.View
+	if assumed != nil && !inVain {
+		r.View = *assumed
+		// An error may be the view's fault. If it is not, it comes again below.
+		ok := starting || w.findQueues(ctx) == nil
+		switch {
+		case !ok:
+		case w.isNew() && slices.ContainsFunc(r.Serving, r.Lacks):
+			// The rest of its queues may follow.
+			return false, nil
+		case w.hasNews():
+			r.View, r.Assumed = plan.View{}, true
+			return true, nil
+		case !last && (w.absent || w.isNew()):
+			return false, nil
+		}
+		r.Queues, r.Serving = nil, nil
+	}
+	if r.View, err = w.temporal.view(ctx, w.req.Deployment); err != nil || starting {
+		return true, err
+	}
+	if err := w.findQueues(ctx); err != nil {
+		return true, err
+	}
+	return w.hasNews() || assumed != nil && !bytes.Equal(assumed.Token, r.View.Token), nil
+}
+
+func (w *vigil) verdict() plan.Verdict { return plan.Assess(w.req.Version, w.req.Needs, w.found) }
+
+func (w *vigil) hasNews() bool {
+	verdict := w.verdict()
+	return verdict.Ready || verdict.Message != w.req.Known
+}
+
+// isNew reports whether the version has come to be just now, with time left to wait for it.
+func (w *vigil) isNew() bool {
+	record := w.found.Record
+	return record != nil && time.Since(record.Created) < registrationTime && time.Now().Before(w.end)
+}
+
+// findCompute begins a look.
+func (w *vigil) findCompute(ctx context.Context) {
+	w.found, w.since = w.findWorkers(ctx, w.req)
+	if c := w.found.Compute; c != nil && c.OnDemand && c.Desired > 0 {
+		if time.Since(w.checkedAt) > validationLifetime {
+			w.check, w.checkedAt = w.validate(ctx, w.req.Deployment, plan.Validation{Version: w.req.Version}), time.Now()
+		}
+		w.found.Check = &w.check
+	}
+}
+
+// awaitVersion waits a while for the version that a build's first poll makes, and
+// reports whether it came. One cheap call shows that, and it leaves the deployment
+// free to register the worker.
+func (w *vigil) awaitVersion(ctx context.Context) bool {
+	for i := 0; i < glancesPerLook && time.Until(w.end) > glancePause; i++ {
+		_, record, err := w.temporal.queues(ctx, w.req.Deployment, w.req.Version.BuildID, false)
+		if record != nil || err != nil || sleep(ctx, glancePause) != nil {
+			return record != nil
 		}
 	}
+	return false
 }
 
 // findWorkers asks the provider, and also returns when the ready workers started.
@@ -81,11 +137,12 @@ func (a *activities) findWorkers(ctx context.Context, req plan.AwaitRequest) (r 
 	return r, since
 }
 
-func (a *activities) findQueues(ctx context.Context, req plan.AwaitRequest, r *plan.Readiness, since time.Time) (err error) {
-	t, buildID, current := a.temporal, req.Version.BuildID, r.View.Current
+func (w *vigil) findQueues(ctx context.Context) (err error) {
+	t, req, r := w.temporal, w.req, &w.found
+	buildID, current := req.Version.BuildID, r.View.Current
 	serving := func(findBusy bool) error {
-		var exists bool
-		if r.Serving, exists, err = t.queues(ctx, req.Deployment, current, findBusy); err == nil && !exists {
+		var record *plan.Record
+		if r.Serving, record, err = t.queues(ctx, req.Deployment, current, findBusy); err == nil && record == nil {
 			return fmt.Errorf("routing names %s as current, yet Temporal cannot describe that version", current)
 		}
 		return err
@@ -96,19 +153,26 @@ func (a *activities) findQueues(ctx context.Context, req plan.AwaitRequest, r *p
 		}
 	}
 	if buildID == "" {
-		return a.findUnversioned(ctx, req.Deployment, r)
+		return w.findUnversioned(ctx, req.Deployment, r)
 	}
-	if r.Queues, _, err = t.queues(ctx, req.Deployment, buildID, false); err != nil {
+	if r.Queues, r.Record, err = t.queues(ctx, req.Deployment, buildID, false); err != nil {
 		return err
 	}
+	w.absent = r.Record == nil
+	w.wasAbsent = w.wasAbsent || w.absent
+	// Only a poll registers a queue, and Temporal lists that poll only later. With no
+	// current build, the list is needed all the same, for unversioned workers.
+	justPolled := w.wasAbsent && w.isNew() && !r.Record.Created.Before(w.since) && current != ""
 	for i, q := range r.Queues {
 		if len(req.Needs.TaskQueues) > 0 && !slices.Contains(req.Needs.TaskQueues, q.Name) {
 			continue
 		}
-		if err := t.findPollers(ctx, &r.Queues[i], req.Deployment, buildID, since); err != nil {
-			return err
+		if !justPolled {
+			if err := t.findPollers(ctx, &r.Queues[i], req.Deployment, buildID, w.since); err != nil {
+				return err
+			}
 		}
-		r.Queues[i].Polled = r.Queues[i].Polled || r.Check != nil
+		r.Queues[i].Polled = r.Queues[i].Polled || justPolled || r.Check != nil
 	}
 	if len(r.Queues) > 0 && slices.ContainsFunc(r.Serving, r.Lacks) {
 		return serving(true)

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"testing"
@@ -18,47 +19,109 @@ import (
 	"github.com/tenure/tenure/internal/plan"
 )
 
-// lateWorker is a server that knows build v1 only once it has been asked for it a number of times.
+// lateWorker is a server that knows build v2 only once it has been asked for it a number of times.
 type lateWorker struct {
 	ws.WorkflowServiceClient
 	absences int
-	calls    []string
+	// age is that of v2's record, and halves how often v2 shows only one of the two queues.
+	age    time.Duration
+	halves int
+	dead   bool
+	token  string
+	calls  []string
 }
 
 func (s *lateWorker) DescribeWorkerDeployment(context.Context, *ws.DescribeWorkerDeploymentRequest, ...grpc.CallOption) (*ws.DescribeWorkerDeploymentResponse, error) {
 	s.calls = append(s.calls, "deployment")
-	return &ws.DescribeWorkerDeploymentResponse{ConflictToken: []byte("t"), WorkerDeploymentInfo: &deploymentpb.WorkerDeploymentInfo{}}, nil
+	return &ws.DescribeWorkerDeploymentResponse{ConflictToken: []byte(cmp.Or(s.token, "t")), WorkerDeploymentInfo: &deploymentpb.WorkerDeploymentInfo{}}, nil
 }
 
-func (s *lateWorker) DescribeWorkerDeploymentVersion(context.Context, *ws.DescribeWorkerDeploymentVersionRequest, ...grpc.CallOption) (*ws.DescribeWorkerDeploymentVersionResponse, error) {
-	s.calls = append(s.calls, "version")
-	if s.absences--; s.absences >= 0 {
-		return nil, serviceerror.NewNotFound("no such version")
+func (s *lateWorker) DescribeWorkerDeploymentVersion(_ context.Context, req *ws.DescribeWorkerDeploymentVersionRequest, _ ...grpc.CallOption) (*ws.DescribeWorkerDeploymentVersionResponse, error) {
+	build := req.GetDeploymentVersion().GetBuildId()
+	s.calls = append(s.calls, build)
+	queues := []*ws.DescribeWorkerDeploymentVersionResponse_VersionTaskQueue{
+		{Name: "main", Type: enumspb.TASK_QUEUE_TYPE_WORKFLOW}, {Name: "main", Type: enumspb.TASK_QUEUE_TYPE_ACTIVITY},
 	}
-	return &ws.DescribeWorkerDeploymentVersionResponse{VersionTaskQueues: []*ws.DescribeWorkerDeploymentVersionResponse_VersionTaskQueue{
-		{Name: "main", Type: enumspb.TASK_QUEUE_TYPE_WORKFLOW},
-	}}, nil
+	switch {
+	case build == "gone":
+		return nil, serviceerror.NewNotFound("no such version")
+	case build != "v2":
+	case s.absences > 0:
+		s.absences--
+		return nil, serviceerror.NewNotFound("no such version")
+	case s.halves > 0:
+		s.halves--
+		queues = queues[:1]
+	}
+	return &ws.DescribeWorkerDeploymentVersionResponse{
+		VersionTaskQueues: queues, WorkerDeploymentVersionInfo: &deploymentpb.WorkerDeploymentVersionInfo{CreateTime: timestamppb.New(time.Now().Add(-s.age))},
+	}, nil
 }
 
 func (s *lateWorker) DescribeTaskQueue(context.Context, *ws.DescribeTaskQueueRequest, ...grpc.CallOption) (*ws.DescribeTaskQueueResponse, error) {
 	s.calls = append(s.calls, "queue")
+	if s.dead {
+		return &ws.DescribeTaskQueueResponse{}, nil
+	}
 	return &ws.DescribeTaskQueueResponse{Pollers: []*taskqueuepb.PollerInfo{{
 		LastAccessTime: timestamppb.Now(),
 		DeploymentOptions: &deploymentpb.WorkerDeploymentOptions{
-			DeploymentName: "orders", BuildId: "v1", WorkerVersioningMode: enumspb.WORKER_VERSIONING_MODE_VERSIONED,
+			DeploymentName: "orders", BuildId: "v2", WorkerVersioningMode: enumspb.WORKER_VERSIONING_MODE_VERSIONED,
 		},
 	}}}, nil
 }
 
-func TestALateWorkerIsAwaitedWithOneCallAndThenLookedAtInFull(t *testing.T) {
-	service := &lateWorker{absences: 3}
-	req := plan.AwaitRequest{Deployment: "orders", Version: plan.VersionRef{BuildID: "v1"}, Patience: time.Hour}
-	req.Known = plan.Assess(req.Version, req.Needs, plan.Readiness{}).Message
+func TestAwaitWorkersMakesOnlyTheCallsThatItNeeds(t *testing.T) {
+	lack := func(found plan.Readiness) string {
+		return plan.Assess(plan.VersionRef{BuildID: "v2"}, plan.Needs{}, found).Message
+	}
+	main := []plan.Queue{{QueueID: plan.QueueID{Name: "main", Type: plan.WorkflowTasks}}}
+	unregistered, unpolled := lack(plan.Readiness{Serving: main}), lack(plan.Readiness{Serving: main, Queues: main})
+	for name, tc := range map[string]struct {
+		server         lateWorker
+		current, known string
+		ready, assumed bool
+		calls          string
+	}{
+		"a late first build":                        {lateWorker{absences: 3}, "", lack(plan.Readiness{}), true, false, "deployment v2 v2 v2 v2 deployment v2 queue queue"},
+		"a build that polls":                        {lateWorker{}, "v1", "", true, true, "v1 v2 queue queue"},
+		"a registration is a poll":                  {lateWorker{absences: 2, dead: true}, "v1", unregistered, true, true, "v1 v2 v2 v2 v1 v2"},
+		"the second queue is waited for":            {lateWorker{absences: 1, halves: 2, dead: true}, "v1", unregistered, true, true, "v1 v2 v2 v1 v2 v1 v1 v2"},
+		"an old record that was missing is no poll": {lateWorker{absences: 1, age: time.Hour, dead: true}, "v1", unregistered, false, true, "v1 v2 v2 v1 v2 queue queue"},
+		"nor is a new one that was never missing":   {lateWorker{dead: true}, "v1", "", false, true, "v1 v2 queue queue"},
+		"with no news, routing is looked at":        {lateWorker{age: time.Hour, dead: true, token: "moved"}, "v1", unpolled, false, false, "v1 v2 queue queue deployment v2 queue queue"},
+		"a view that names a deleted build":         {lateWorker{}, "gone", "", true, false, "gone deployment v2 queue queue"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			req := plan.AwaitRequest{Deployment: "orders", Version: plan.VersionRef{BuildID: "v2"}, Known: tc.known, Patience: time.Hour}
+			if tc.current != "" {
+				req.View = &plan.View{Exists: true, Token: []byte("t"), Routing: plan.Routing{Current: tc.current}}
+			}
+			found, err := inActivity(t, nil, func(ctx context.Context, api *temporalAPI) (plan.Readiness, error) {
+				api.WorkflowServiceClient = &tc.server
+				return (&activities{temporal: api}).awaitWorkers(ctx, req)
+			})
+			require.NoError(t, err)
+			require.Equal(t, tc.calls, strings.Join(tc.server.calls, " "))
+			require.Equal(t, tc.ready, plan.Assess(req.Version, req.Needs, found).Ready)
+			require.Equal(t, tc.assumed, found.Assumed)
+		})
+	}
+}
+
+func TestRegistrationByWorkersThatWereReplacedIsNoPoll(t *testing.T) {
 	found, err := inActivity(t, nil, func(ctx context.Context, api *temporalAPI) (plan.Readiness, error) {
-		api.WorkflowServiceClient = service
-		return (&activities{temporal: api}).awaitWorkers(ctx, req)
+		api.WorkflowServiceClient = &lateWorker{age: time.Second, dead: true}
+		w := vigil{
+			activities: &activities{temporal: api}, req: plan.AwaitRequest{Deployment: "orders", Version: plan.VersionRef{BuildID: "v2"}},
+			end: time.Now().Add(time.Hour), since: time.Now().Add(time.Minute), wasAbsent: true,
+		}
+		w.found.View.Current = "v1"
+		err := w.findQueues(ctx)
+		return w.found, err
 	})
 	require.NoError(t, err)
-	require.True(t, plan.Assess(req.Version, req.Needs, found).Ready)
-	require.Equal(t, "deployment version version version version deployment version queue", strings.Join(service.calls, " "))
+	require.Len(t, found.Queues, 2)
+	require.False(t, found.Queues[0].Polled)
 }

@@ -92,7 +92,10 @@ func (f fakeTemporal) DescribeWorkerDeploymentVersion(_ context.Context, req *ws
 		return nil, serviceerror.NewNotFound("Worker Deployment Version not found")
 	}
 	resp := &ws.DescribeWorkerDeploymentVersionResponse{
-		WorkerDeploymentVersionInfo: &deploymentpb.WorkerDeploymentVersionInfo{Status: f.records[build].status},
+		WorkerDeploymentVersionInfo: &deploymentpb.WorkerDeploymentVersionInfo{Status: f.records[build].status, CreateTime: timestamppb.New(f.records[build].created)},
+	}
+	if info := resp.GetWorkerDeploymentVersionInfo(); f.records[build].activated {
+		info.FirstActivationTime = info.GetCreateTime()
 	}
 	for _, queue := range f.records[build].queues {
 		q := &ws.DescribeWorkerDeploymentVersionResponse_VersionTaskQueue{Name: queue, Type: enumspb.TASK_QUEUE_TYPE_WORKFLOW}

@@ -237,3 +237,17 @@ func TestChangeDuringADeletionPausesItThoughThereIsNoSpec(t *testing.T) {
 	require.Equal(t, "resumed the deletion", s.do(api.CommandResume, nil).Message)
 	s.untilWritten(time.Minute, "ClearRamp")
 }
+
+func TestChangeThatNoLookSawStillStopsTheNextStep(t *testing.T) {
+	s := live(t)
+	s.apply("v2", `"rollout": {"steps": [{"percent": 10, "approve": true}, {"percent": 50}]}`)
+	s.reach(api.PhaseAwaitingPromotion)
+	s.run(time.Minute)
+	s.once("AwaitWorkers v2", mishap{slowAnswer: 2 * time.Second})
+	s.do(api.CommandPromote, nil)
+	s.run(time.Second)
+	s.setRamp("oncall", "v2", 1)
+	s.run(time.Hour)
+	require.Equal(t, api.ReasonRoutingChanged, s.status().Reason)
+	require.Equal(t, []string{"SetRamp v2 10"}, s.routingWrites())
+}

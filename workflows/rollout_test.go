@@ -283,6 +283,16 @@ func TestWaitForPropagationIsBoundedAndReported(t *testing.T) {
 	require.Empty(t, s.status().Warnings)
 }
 
+func TestOnlyAStepThatHoldsWaitsForPropagation(t *testing.T) {
+	s := live(t)
+	s.neverPropagates, s.queuesLag = true, true
+	s.apply("v2", `"rollout": {"steps": [{"percent": 10, "hold": "1s"}, {"percent": 50, "hold": "2s"}]}`)
+	s.run(10 * time.Second)
+	require.Equal(t, []string{"SetRamp v2 10", "SetRamp v2 50"}, s.routingWrites())
+	require.Contains(t, s.status().Message, "waiting for Temporal to tell every task queue")
+	s.untilWritten(10*time.Second, "SetCurrent v2")
+}
+
 func TestPropagationThatTheQueuesConfirmIsOver(t *testing.T) {
 	s := live(t)
 	s.neverPropagates = true

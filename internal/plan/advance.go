@@ -158,7 +158,7 @@ func (t *turn) takeStep(step api.Step) {
 	case step.Approve:
 		t.announce(api.PhaseAwaitingPromotion, api.ReasonApproval, what+" until "+t.cli("promote"))
 		t.watchRouting()
-	case !t.propagated():
+	case time.Duration(step.Hold) >= readBackTime && !t.propagated():
 		t.report(api.PhaseRamping, api.ReasonRouting, what+", waiting for Temporal to tell every task queue")
 	default:
 		t.nextStep()

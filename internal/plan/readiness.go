@@ -42,7 +42,11 @@ type Queue struct {
 
 // Readiness is what one look showed of a build's ability to run tasks.
 type Readiness struct {
-	View View `json:"view"`
+	// Assumed is true if the look took the request's view on trust, and has none of its own.
+	View    View `json:"view,omitzero"`
+	Assumed bool `json:"assumed,omitempty"`
+	// Record is the build's, as its version described itself.
+	Record *Record `json:"record,omitempty"`
 	// Compute is nil if there is none, or if Doubt says why nobody can tell.
 	Compute *Compute `json:"compute,omitempty"`
 	Doubt   string   `json:"doubt,omitempty"`

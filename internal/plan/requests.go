@@ -81,14 +81,22 @@ type AwaitRequest struct {
 	// it has another, and at the latest after Patience.
 	Known    string        `json:"known,omitempty"`
 	Patience time.Duration `json:"patience,omitempty"`
+	// View, if set, may stand in for a new description of the deployment. The write
+	// that follows carries its token, so Temporal refuses that if it is out of date.
+	View *View `json:"view,omitempty"`
 }
 
 // AwaitRequest returns the input of AwaitWorkers.
 func (s *State) AwaitRequest(job *Job) AwaitRequest {
-	return AwaitRequest{
+	req := AwaitRequest{
 		Deployment: s.Name, Version: s.ref(job.BuildID), Needs: job.Needs,
 		Known: job.Known, Patience: job.Patience, Haste: s.haste(job),
 	}
+	// With no current build the steps are skipped, which no refusal would undo.
+	if rollout := s.Jobs[laneRollout]; rollout != nil && rollout.ID == job.ID && job.BuildID != "" && s.View.Current != "" {
+		req.View = s.View
+	}
+	return req
 }
 
 // LookRequest is the input of a look.

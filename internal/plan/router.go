@@ -12,7 +12,10 @@ const (
 	// propagationTime bounds the wait for a routing write to reach every task
 	// queue. Temporal can report one as in progress for good.
 	propagationTime = 15 * time.Second
-	minWatchTime    = 2 * time.Second
+	// readBackTime is how long it takes a healthy server to confirm that. A step
+	// with a shorter hold does not wait for it.
+	readBackTime = 2 * time.Second
+	minWatchTime = 2 * time.Second
 )
 
 // Router is the state of the rollout loop's calls to Temporal.
@@ -178,11 +181,10 @@ func (t *turn) takeRead(job *Job, result Result) {
 			t.openCount = &result.Open
 		}
 	case AwaitWorkers:
-		if !t.see(job, result.Readiness.View) {
+		if !t.takeReadiness(job, result.Readiness) {
 			t.Router.Reads.fail(t.now, "")
 			return
 		}
-		t.takeReadiness(job, result.Readiness)
 	default:
 		if !t.see(job, result.View) {
 			t.Router.Reads.fail(t.now, "")

@@ -88,6 +88,15 @@ func (t *turn) setView(view View) {
 	}
 }
 
+// addRecord takes in a version that has registered since the view was made.
+func (t *turn) addRecord(record *Record) {
+	if record != nil && t.View.Record(record.BuildID) == nil {
+		view := *t.View
+		view.Records = append(slices.Clip(view.Records), *record)
+		t.setView(view)
+	}
+}
+
 // takeOwnWrite updates the view with a write that landed. Reading it back
 // follows, but a hold starts now.
 func (t *turn) takeOwnWrite(job *Job, token []byte) {

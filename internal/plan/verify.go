@@ -31,7 +31,17 @@ type sighting struct {
 	readiness Readiness
 }
 
-func (t *turn) takeReadiness(job *Job, r Readiness) {
+// takeReadiness reports whether the look was made under the present routing.
+func (t *turn) takeReadiness(job *Job, r Readiness) bool {
+	if r.Assumed {
+		if job.ID < t.Router.Barrier {
+			return false
+		}
+		t.addRecord(r.Record)
+		r.View = *t.View
+	} else if !t.see(job, r.View) {
+		return false
+	}
 	v := t.Versions[job.BuildID]
 	if v != nil && v.Runs && r.Doubt == "" && t.settled(v, job) {
 		t.noteCompute(v, r.Compute)
@@ -42,6 +52,7 @@ func (t *turn) takeReadiness(job *Job, r Readiness) {
 	if t.now.Sub(job.Started) <= job.Patience+maxEvidenceAge {
 		t.sighting = &sighting{job: job, readiness: r}
 	}
+	return true
 }
 
 // verify returns a verdict on the build if this turn brought one. Otherwise, and
