@@ -34,7 +34,7 @@ type gauges struct {
 	logger    *slog.Logger
 
 	fleet  map[string]listed
-	set    map[series]float64
+	set    map[series]client.MetricsGauge
 	listed time.Time
 	failed bool
 }
@@ -153,20 +153,25 @@ func (g *gauges) values() map[series]float64 {
 
 // show sets the given gauges, and clears all that it set before.
 func (g *gauges) show(values map[series]float64) {
-	for s, value := range values {
-		g.gauge(s).Update(value)
+	if g.set == nil {
+		g.set = map[series]client.MetricsGauge{}
 	}
-	for s := range g.set {
+	for s, value := range values {
+		if g.set[s] == nil {
+			g.set[s] = g.gauge(s)
+		}
+		g.set[s].Update(value)
+	}
+	for s, gauge := range g.set {
 		if _, stays := values[s]; stays {
 			continue
 		}
-		gauge := g.gauge(s)
+		delete(g.set, s)
 		gauge.Update(0)
 		if deletable, ok := gauge.(interface{ Delete() }); ok {
 			deletable.Delete()
 		}
 	}
-	g.set = values
 }
 
 func (g *gauges) gauge(s series) client.MetricsGauge {

@@ -45,6 +45,9 @@ const stopTimeout = 2 * time.Second
 // workflow cached. If that one has died, this comes on top of the timeout of its activity.
 const stickyTimeout = 2 * time.Second
 
+// workflowSlots bounds how many histories a replica holds while it replays a fleet.
+const workflowSlots = 16
+
 // Options are the operator's choices.
 type Options struct {
 	// Namespace is the client's namespace. The default is "default".
@@ -87,6 +90,7 @@ func New(c client.Client, opts Options) (sdkworker.Worker, error) {
 	}
 	return sdkworker.New(c, opts.TaskQueue, sdkworker.Options{
 		Plugins: []sdkworker.Plugin{tenure}, WorkerStopTimeout: stopTimeout, StickyScheduleToStartTimeout: stickyTimeout,
+		MaxConcurrentWorkflowTaskExecutionSize: workflowSlots,
 	}), nil
 }
 

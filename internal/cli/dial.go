@@ -54,7 +54,11 @@ func (c *connection) connect(logger *slog.Logger, metrics client.MetricsHandler,
 	temporal, err := client.NewLazyClient(client.Options{
 		HostPort: c.address(), Namespace: c.namespace(), Identity: c.identity,
 		Logger: sdkLog{logger}, MetricsHandler: metrics, HeadersProvider: keys,
-		ConnectionOptions: client.ConnectionOptions{TLS: first.tls, Authority: c.profile.Authority, DialOptions: dialOptions},
+		ConnectionOptions: client.ConnectionOptions{
+			TLS: first.tls, Authority: c.profile.Authority, DialOptions: dialOptions,
+			// The messages are small, and gzip would take a seventh of an idle fleet's CPU.
+			GrpcCompression: &client.GrpcCompressionNone{},
+		},
 	})
 	if err != nil {
 		return link{}, badCall("cannot use Temporal at %s: %v", c.address(), err)

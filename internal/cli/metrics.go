@@ -1,10 +1,10 @@
 package cli
 
 import (
-	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -91,8 +91,14 @@ func (h metricsHandler) Timer(name string) client.MetricsTimer {
 	})}
 }
 
-// key relies on fmt, which prints a map in the order of its keys.
-func (h metricsHandler) key(name string) string { return fmt.Sprintf("%s%q", name, h.tags) }
+// key is made for every call to Temporal. Its separator is in no valid UTF-8.
+func (h metricsHandler) key(name string) string {
+	parts := append(make([]string, 0, 1+2*len(h.tags)), name)
+	for _, tag := range slices.Sorted(maps.Keys(h.tags)) {
+		parts = append(parts, tag, h.tags[tag])
+	}
+	return strings.Join(parts, "\xff")
+}
 
 func stored[M prometheus.Metric](h metricsHandler, name string, create func() M) M {
 	key := h.key(name)

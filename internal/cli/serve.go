@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -43,7 +44,13 @@ The process provider runs any command that a spec names, so it is off unless
 	return cmd
 }
 
+// gcPercent is below Go's default, since a control plane holds much and allocates little.
+const gcPercent = 40
+
 func (a *app) runServe(ctx context.Context, p *plane) (err error) {
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
+	}
 	if err := p.prepare(a); err != nil {
 		return err
 	}

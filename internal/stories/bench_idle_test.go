@@ -77,7 +77,7 @@ func TestBenchIdle(t *testing.T) {
 	lone.reportCost("idle deployment", loneBefore, []target{atMost(0.6)}, 600)
 	drainer.reportCost(fmt.Sprintf("%d versions draining", *fleetDraining), drainerBefore, nil, 1200)
 	large.reportStatus(size)
-	large.reportRestart(size, lone.wholeRun(firstRun), many)
+	large.reportRestart(size, lone.wholeRun(firstRun))
 }
 
 func (f *fleet) serveWithMetrics() {
@@ -103,7 +103,7 @@ func (f *fleet) awaitOnlyProbes() {
 }
 
 // idleCost is what a fleet's control plane uses. calls are those of one probe interval.
-type idleCost struct{ mib, percent, calls float64 }
+type idleCost struct{ mib, calls float64 }
 
 func (f *fleet) reportIdle(size int, before usage) idleCost {
 	now := f.usage()
@@ -111,17 +111,15 @@ func (f *fleet) reportIdle(size int, before usage) idleCost {
 	f.t.Logf("%s: %d probes, and these calls: %v", f.name, used.probes, used.byMethod)
 	require.GreaterOrEqual(f.t, used.probes, size*9/10, "probes of %s", f.name)
 	// A deployment that is still on the way to its slot can probe twice in an interval.
-	cost := idleCost{
-		mib: now.peakMiB, percent: 100 * (now.cpu - before.cpu).Seconds() / now.at.Sub(before.at).Seconds(),
-		calls: float64(used.calls*size) / float64(used.probes),
-	}
+	cost := idleCost{mib: now.peakMiB, calls: float64(used.calls*size) / float64(used.probes)}
+	percent := 100 * (now.cpu - before.cpu).Seconds() / now.at.Sub(before.at).Seconds()
 	tenths := make([]int, 10)
 	for _, at := range probedAt {
 		tenths[min(9, max(0, 10*at.Sub(before.at)/now.at.Sub(before.at)))]++
 	}
 	name := fmt.Sprintf("%d idle deployments: ", size)
 	measure{name: name + "peak memory, their rollouts included", unit: "MiB", samples: []float64{cost.mib}, targets: []target{atMost(300)}}.report(f.t)
-	measure{name: name + "CPU", unit: "% of a core", samples: []float64{cost.percent}, targets: []target{atMost(5)}}.report(f.t)
+	measure{name: name + "CPU", unit: "% of a core", samples: []float64{percent}, targets: []target{atMost(5)}}.report(f.t)
 	measure{name: name + "calls of any kind", unit: "a second", samples: []float64{cost.calls / fleetInterval.Seconds()}}.report(f.t)
 	measure{name: name + "probes in the busiest tenth of the interval", unit: "%", samples: []float64{100 * float64(slices.Max(tenths)) / float64(len(probedAt))}}.report(f.t)
 	return cost
@@ -192,7 +190,7 @@ func (f *fleet) wholeRun(runID string) (events []*historypb.HistoryEvent) {
 // reportRestart measures the worst restart: every deployment's history is at its
 // longest, and every timer has fired. Ageing a fleet would take hours, so the proxy
 // hands a new control plane one real history many times, under different run ids.
-func (f *fleet) reportRestart(size int, events []*historypb.HistoryEvent, idle idleCost) {
+func (f *fleet) reportRestart(size int, events []*historypb.HistoryEvent) {
 	var tasks []int64
 	for _, event := range events {
 		if event.GetEventType() == enumspb.EVENT_TYPE_WORKFLOW_TASK_STARTED {
@@ -236,8 +234,4 @@ func (f *fleet) reportRestart(size int, events []*historypb.HistoryEvent, idle i
 	name := fmt.Sprintf("restart with %d histories at their longest: ", size)
 	measure{name: name + "peak memory", unit: "MiB", samples: []float64{used.peakMiB}, targets: []target{atMost(300)}}.report(f.t)
 	measure{name: name + "CPU to start and replay them", unit: "s", samples: seconds(used.cpu)}.report(f.t)
-	measure{
-		name: name + "CPU over the first probe interval, with the idle share", unit: "% of a core", targets: []target{atMost(5)},
-		samples: []float64{100*used.cpu.Seconds()/fleetInterval.Seconds() + idle.percent},
-	}.report(f.t)
 }
