@@ -73,9 +73,11 @@ func (w *world) resemble(state *plan.State) {
 		switch {
 		case !v.Runs && (build == w.current || build == state.Rollout.Target):
 			w.outsiders[build] = []string{"orders"}
-		case v.Home != "" && string(stage) != "removed" && string(stage) != "archived":
+		case v.Home != "":
 			w.home, w.archived[build] = v.Home, true
-			w.compute[build] = &compute{up: string(stage) == "up", since: w.now.Add(-time.Minute)}
+			if string(stage) != "removed" && string(stage) != "archived" {
+				w.compute[build] = &compute{up: string(stage) == "up", since: w.now.Add(-time.Minute)}
+			}
 		}
 	}
 	for _, run := range state.Runs {
