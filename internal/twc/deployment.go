@@ -2,6 +2,7 @@ package twc
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -44,7 +45,27 @@ func (c *converter) convert(m *manifest) Deployment {
 	if c.failures == before {
 		c.check(m, spec, at)
 	}
+	if c.failures == before {
+		spec = c.readBack(m, spec)
+	}
 	return Deployment{Spec: spec, TemporalNamespace: options.TemporalNamespace}
+}
+
+// readBack returns a spec as Tenure reads it once printed. The reader puts copied
+// JSON in order, and refuses some that is valid, such as a key given twice.
+func (c *converter) readBack(m *manifest, spec api.Spec) api.Spec {
+	buildID := spec.BuildID
+	// One that cannot be derived has its note already.
+	spec.BuildID = cmp.Or(buildID, "unset")
+	text, err := json.Marshal(spec)
+	if err == nil {
+		spec, err = api.Decode[api.Spec](text)
+	}
+	for _, fault := range split(err) {
+		c.fail(m.at("", "%s gives a spec that Tenure refuses: %v", m, fault))
+	}
+	spec.BuildID = buildID
+	return spec
 }
 
 // workload returns the form of the pods' settings that counts, and its path.

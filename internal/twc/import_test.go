@@ -219,6 +219,19 @@ func TestFields(t *testing.T) {
 	}
 }
 
+func TestGateInputIsHeldToTheReadersRules(t *testing.T) {
+	withInput := func(input string) string {
+		return sample(t, "      input:\n        orders: 3\n", "      inputFrom: {configMapKeyRef: {name: gate, key: in}}\n") +
+			"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: gate, namespace: shop}, data: {in: '" + input + "'}}\n"
+	}
+	spec, _ := one(t, withInput(` {"b" : 1, "a": [2, 3]}`))
+	assert.Equal(t, []byte(`{"a":[2,3],"b":1}`), []byte(spec.Rollout.Gate.Input))
+
+	result, err := run(withInput(`{"a": 1, "a": 2}`), "")
+	require.ErrorContains(t, err, `f:14: WorkerDeployment "orders" gives a spec that Tenure refuses: rollout.gate.input.a: is given twice`)
+	assert.Empty(t, result.Deployments)
+}
+
 func TestFaults(t *testing.T) {
 	for want, text := range map[string]string{
 		"f: no WorkerDeployment":                                       "# nothing\n",
