@@ -225,7 +225,7 @@ func TestGateInputIsHeldToTheReadersRules(t *testing.T) {
 			"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: gate, namespace: shop}, data: {in: '" + input + "'}}\n"
 	}
 	spec, _ := one(t, withInput(` {"b" : 1, "a": [2, 3]}`))
-	assert.Equal(t, []byte(`{"a":[2,3],"b":1}`), []byte(spec.Rollout.Gate.Input))
+	assert.Equal(t, `{"a":[2,3],"b":1}`, string(spec.Rollout.Gate.Input)) //nolint:testifylint // JSONEq would ignore the order and spacing under test.
 
 	result, err := run(withInput(`{"a": 1, "a": 2}`), "")
 	require.ErrorContains(t, err, `f:14: WorkerDeployment "orders" gives a spec that Tenure refuses: rollout.gate.input.a: is given twice`)
