@@ -117,7 +117,7 @@ func put(ctx context.Context, client dynamic.ResourceInterface, a attachment, wa
 	if err := checkSerial(live, v); err != nil {
 		return err
 	}
-	if live.GetAnnotations()[annotationManifest] == want.GetAnnotations()[annotationManifest] {
+	if live.GetAnnotations()[annotationManifest] == want.GetAnnotations()[annotationManifest] && !hasOtherData(live, want) {
 		// Only the serial is new. What other controllers have filled in stays.
 		want = live
 		setSerial(want, v)

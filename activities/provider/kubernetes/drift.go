@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tenure/tenure/activities/provider"
@@ -18,7 +19,7 @@ func (p *Provider) checkCode(ctx context.Context, s state) error {
 	if !mendable {
 		return fault
 	}
-	if err := p.rehearseRepair(ctx, s); err != nil {
+	if _, err := p.rehearseRepair(ctx, s); err != nil {
 		return fmt.Errorf("%w, and Tenure cannot put that right: %s", fault, err.Error())
 	}
 	return provider.Drift(fault)
@@ -37,7 +38,7 @@ func (p *Provider) checkAttachments(ctx context.Context, s state) (notes []strin
 		if exists {
 			continue
 		}
-		if err := p.rehearseRepair(ctx, s); err != nil {
+		if _, err := p.rehearseRepair(ctx, s); err != nil {
 			notes = append(notes, fmt.Sprintf("the attached %s is missing, and Tenure cannot put it back: %v", a, err))
 			continue
 		}
@@ -48,12 +49,12 @@ func (p *Provider) checkAttachments(ctx context.Context, s state) (notes []strin
 
 // rehearseRepair fails if a write to the version would. No traffic moves to a version while
 // a write to it is due, so one that cannot succeed would keep a rollback from running workers.
-func (p *Provider) rehearseRepair(ctx context.Context, s state) error {
+func (p *Provider) rehearseRepair(ctx context.Context, s state) (draft *appsv1.Deployment, _ error) {
 	w := provider.Workload{Version: s.version, Size: provider.Full, Restarts: restartsOf(s.deployment)}
 	w.Serial = math.MaxInt64
 	b, err := p.blueprintFor(s.deployment, w, remembered(s.deployment))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	return p.rehearse(ctx, s.deployment, w, b)
 }

@@ -55,7 +55,7 @@ func (p *Provider) bringUp(ctx context.Context, d *appsv1.Deployment, w provider
 		return provider.Permanent(err)
 	}
 	if changed := !bytes.Equal(old.raw, b.raw); changed && len(old.attachments)+len(b.attachments) > 0 {
-		if err := p.rehearse(ctx, d, w, b); err != nil {
+		if _, err := p.rehearse(ctx, d, w, b); err != nil {
 			return err
 		}
 		return halfDone(p.changeAttached(ctx, d, w, old, b))
@@ -94,18 +94,18 @@ func (p *Provider) blueprintFor(d *appsv1.Deployment, w provider.Workload, old *
 	return b, p.allowed.check(b, d.Namespace)
 }
 
-// rehearse has the API server judge every object before any is changed.
-func (p *Provider) rehearse(ctx context.Context, d *appsv1.Deployment, w provider.Workload, b *blueprint) error {
+// rehearse has the API server judge every object before any is changed. It returns the Deployment as it would be.
+func (p *Provider) rehearse(ctx context.Context, d *appsv1.Deployment, w provider.Workload, b *blueprint) (*appsv1.Deployment, error) {
 	draft, err := p.write(ctx, d, w.Version, dryRun, func(d *appsv1.Deployment) {
 		p.shape(d, w, b)
 		fill(d, w, b)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// A minimum that the cluster refuses must not come to light only after promotion.
 	w.Warm = false
-	return p.attach(ctx, draft, w, b, b.attachments, dryRun)
+	return draft, p.attach(ctx, draft, w, b, b.attachments, dryRun)
 }
 
 // changeAttached applies new settings that involve attachments. It can stop at

@@ -170,6 +170,9 @@ func (p *Provider) Validate(ctx context.Context, v provider.Version) (string, er
 	if err := p.checkCode(ctx, s); err != nil {
 		return "", err
 	}
+	if err := p.checkEdits(ctx, s); err != nil {
+		return "", err
+	}
 	notes, err := p.checkAttachments(ctx, s)
 	if err != nil {
 		return "", err

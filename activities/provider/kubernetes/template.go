@@ -49,13 +49,13 @@ func newDeployment(v provider.Version) *appsv1.Deployment {
 }
 
 // shape gives a Deployment the settings. It replaces the pod template, and so
-// the pods, only for a restart or if the settings that make the template differ
-// from the remembered ones. So neither an adoption nor a new release restarts a pod.
+// the pods, only for a restart, to undo an edit, or if the settings that make the template
+// differ from the remembered ones. So neither an adoption nor a new release restarts a pod.
 func (p *Provider) shape(d *appsv1.Deployment, w provider.Workload, b *blueprint) {
 	before := d.Spec.Template.DeepCopy()
 	restarts := restartsOf(d)
 	if len(b.raw) > 0 {
-		if restarts != w.Restarts || !samePods(remembered(d), b, w.Version) {
+		if restarts != w.Restarts || !samePods(remembered(d), b, w.Version) || b.findEdit(d, w.Version) != "" {
 			d.Spec.Template = b.podTemplate(w.Version, d.Spec.Selector.MatchLabels, p.temporalAddress)
 			d.Spec.MinReadySeconds, restarts = b.MinReadySeconds, 0
 			if !w.Fresh {
@@ -121,8 +121,17 @@ func replicas(d *appsv1.Deployment) int {
 	return int(*d.Spec.Replicas)
 }
 
-func (b *blueprint) podTemplate(v provider.Version, selector labels.Set, defaultAddress string) corev1.PodTemplateSpec {
+// givenTemplate returns the template of the settings, with the names of the version's own ConfigMaps.
+func (b *blueprint) givenTemplate(v provider.Version) corev1.PodTemplateSpec {
 	t := *b.template.DeepCopy()
+	for _, name := range configMapNames(&t.Spec) {
+		*name = b.ownName(v, kindConfigMap, *name)
+	}
+	return t
+}
+
+func (b *blueprint) podTemplate(v provider.Version, selector labels.Set, defaultAddress string) corev1.PodTemplateSpec {
+	t := b.givenTemplate(v)
 	addLabels(&t, labels.Merge(controllerLabels(v), markLabels(v)))
 	addLabels(&t, selector)
 	addAnnotations(&t, markAnnotations(v))
@@ -131,9 +140,6 @@ func (b *blueprint) podTemplate(v provider.Version, selector labels.Set, default
 	}
 	if hash := b.configHash(); hash != "" {
 		t.Annotations[annotationConfig] = hash
-	}
-	for _, name := range configMapNames(&t.Spec) {
-		*name = b.ownName(v, kindConfigMap, *name)
 	}
 
 	for i := range t.Spec.Containers {

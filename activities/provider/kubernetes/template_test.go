@@ -50,6 +50,7 @@ func TestOnlyWhatShapesPodsReplacesThem(t *testing.T) {
 		d := newDeployment(someVersion)
 		d.Spec.Selector.MatchLabels = map[string]string{"theirs": "yes"}
 		d.Spec.Template.Labels = map[string]string{"theirs": "yes"}
+		d.Spec.Template.Spec = blueprintOf(t, pods).template.Spec
 		remember(d, settingsOf(t, pods))
 		before := d.DeepCopy()
 
