@@ -90,7 +90,7 @@ func TestStoredFormsAreFrozen(t *testing.T) {
 	w := r.up(r.build("v1", `"OWN": "shadowed", "TOKEN": {"secret": "token"}`))
 	v := r.inForce(w)
 	assert.Equal(t, "tenure/1 owner=bc81b8a1b6ccb6db8e5f6eac4de42031 source=d55609353871 restarts=0 build=v1", v.Description)
-	assert.Equal(t, "d55609353871:3bfc269594ef649228e9a74bab00f042efc91d5acc6fbee31a382e80d42388fe", w.Artifact)
+	assert.Regexp(t, "^[0-9a-f]{12}@d55609353871:3bfc269594ef649228e9a74bab00f042efc91d5acc6fbee31a382e80d42388fe$", w.Artifact)
 	assert.Regexp(t, `^6dea400785ebf449f0a1c9e032074646:1061728adc549015ee7f182ea2ad4c81:\w{8}:OWN,TEMPORAL_ADDRESS,TEMPORAL_DEPLOYMENT_NAME,TEMPORAL_NAMESPACE,TEMPORAL_WORKER_BUILD_ID,TOKEN$`, v.Env["TENURE_CLAIM"])
 	delete(v.Env, "TENURE_CLAIM")
 	assert.Equal(t, map[string]string{

@@ -37,8 +37,8 @@ type version struct {
 	mark
 	number int64
 	arn    string
-	// code is its CodeSha256.
-	code string
+	// code is its CodeSha256, and runtime is [runtimeOf] it.
+	code, runtime string
 	// claim is that under which it was published.
 	claim claim
 	// timeout is in seconds.
@@ -55,14 +55,30 @@ func readVersion(config types.FunctionConfiguration) (v version, marked bool) {
 	v.restarts, _ = strconv.Atoi(match[3])
 	v.number, _ = strconv.ParseInt(*config.Version, 10, 64)
 	v.arn, v.code, v.timeout = aws.ToString(config.FunctionArn), aws.ToString(config.CodeSha256), aws.ToInt32(config.Timeout)
-	v.claim = variablesOf(&config).claim()
+	v.claim, v.runtime = variablesOf(&config).claim(), runtimeOf(&config)
 	return v, true
 }
 
 func (v version) qualifier() string { return strconv.FormatInt(v.number, 10) }
 
-// artifact says which code the source gave.
-func (v version) artifact() string { return v.source + ":" + v.code }
+// artifact says which code the source gave, and how the function ran it.
+func (v version) artifact() string { return v.runtime + runtimeSeparator + v.source + ":" + v.code }
+
+// runtimeSeparator is in no CodeSha256. An artifact of release v0.1.0 lacks it, and what comes before it.
+const runtimeSeparator = "@"
+
+// runtimeOf sums up those of a function's settings that decide, beside its package, which code runs.
+func runtimeOf(config *types.FunctionConfiguration) string {
+	parts := []string{string(config.Runtime), aws.ToString(config.Handler)}
+	for _, layer := range config.Layers {
+		parts = append(parts, aws.ToString(layer.Arn))
+	}
+	if response := config.ImageConfigResponse; response != nil && response.ImageConfig != nil {
+		image := response.ImageConfig
+		parts = append(parts, fmt.Sprintf("%q %q %q", image.EntryPoint, image.Command, aws.ToString(image.WorkingDirectory)))
+	}
+	return digest.Of(parts...)[:sourceDigits]
+}
 
 // buildKey identifies a build among all that share a function.
 func buildKey(owner, buildID string) string { return digest.Of(owner, buildID) }

@@ -77,6 +77,9 @@ func (f *function) work(ctx context.Context, r release, existing []version) (ver
 		failed := latest.LastUpdateStatus == types.LastUpdateStatusFailed
 		f.noteLapse(latest)
 		switch {
+		case r.runtime != "" && r.runtime != runtimeOf(latest):
+			return version{}, provider.Permanent(fmt.Errorf(
+				"function %s now has another handler, runtime, entry point or layer than build %s ran with: put that back, or use another build id", f.name, r.buildID))
 		case failed && (wrote && uploaded || staged && f.uploaded.claim == env[claimVariable]):
 			return version{}, f.updateError(latest)
 		case failed && (wrote || staged):

@@ -1,6 +1,7 @@
 package lambda
 
 import (
+	"cmp"
 	"crypto/rand"
 	"maps"
 	"regexp"
@@ -31,6 +32,8 @@ type release struct {
 	address string
 	// pinned is the CodeSha256 that it must have, or empty if the source decides.
 	pinned string
+	// runtime is what [runtimeOf] must give, or empty if the function decides.
+	runtime string
 }
 
 // newRelease takes the build's function versions, newest first.
@@ -43,11 +46,12 @@ func newRelease(w provider.Workload, s settings, owner string, env variables, ad
 	if w.Fresh {
 		return r
 	}
-	if code, ok := strings.CutPrefix(w.Artifact, r.source+":"); ok {
-		r.pinned = code
-	} else if i := slices.IndexFunc(existing, func(v version) bool { return v.source == r.source }); i >= 0 {
-		// The answer that held the artifact was lost, and a worker may have run since.
-		r.pinned = existing[i].code
+	if i := slices.IndexFunc(existing, func(v version) bool { return v.source == r.source }); i >= 0 {
+		// The answer that held the artifact may have been lost, and a worker may have run since.
+		r.pinned, r.runtime = existing[i].code, existing[i].runtime
+	}
+	if before, code, ok := strings.Cut(w.Artifact, r.source+":"); ok {
+		r.pinned, r.runtime = code, cmp.Or(strings.TrimSuffix(before, runtimeSeparator), r.runtime)
 	}
 	return r
 }

@@ -65,6 +65,7 @@ type configuration struct {
 	LastModified                       string
 	Timeout                            int
 	Environment                        environment
+	Layers                             []struct{ Arn string } `json:",omitempty"`
 
 	State, StateReason, StateReasonCode                string `json:",omitempty"`
 	LastUpdateStatus                                   string `json:",omitempty"`
@@ -206,6 +207,15 @@ func (h Handle) SetVariable(name, value string) {
 
 // SetTimeout sets the timeout of $LATEST, in seconds.
 func (h Handle) SetTimeout(seconds int) { h.change(func(f *function) { f.latest.Timeout = seconds }) }
+
+// SetLayer gives $LATEST one layer, or none if the ARN is empty.
+func (h Handle) SetLayer(arn string) {
+	h.change(func(f *function) {
+		if f.latest.Layers = nil; arn != "" {
+			f.latest.Layers = []struct{ Arn string }{{arn}}
+		}
+	})
+}
 
 func (h Handle) change(do func(*function)) {
 	h.with(func(f *function) {
