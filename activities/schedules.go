@@ -23,8 +23,6 @@ import (
 const (
 	schedulesInPage  = 1000
 	schedulesPerLook = 100
-	// maxSchedules keeps the list itself within the time of a look.
-	maxSchedules = 20 * schedulesInPage
 )
 
 // scheduleMemory remembers where each Schedule was last seen to start its workflows.
@@ -134,7 +132,7 @@ func (t *temporalAPI) listSchedules(ctx context.Context) (ids []string, _ error)
 		for _, entry := range resp.GetSchedules() {
 			ids = append(ids, entry.GetScheduleId())
 		}
-		if req.NextPageToken = resp.GetNextPageToken(); err != nil || len(req.NextPageToken) == 0 || len(ids) >= maxSchedules {
+		if req.NextPageToken = resp.GetNextPageToken(); err != nil || len(req.NextPageToken) == 0 {
 			return ids, err
 		}
 	}

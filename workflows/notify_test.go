@@ -93,3 +93,21 @@ func TestWebhookThatFailsDelaysNothingAndGetsItsNotificationsLater(t *testing.T)
 	require.Equal(t, []string{"RolloutStarted v2", "Ready v2"}, kinds, "one that is rejected is not sent again")
 	require.NotContains(t, s.transcript(), "hunter2")
 }
+
+func TestDeletedDeploymentKeepsItsLastNotificationsForAWebhookThatIsDown(t *testing.T) {
+	t.Parallel()
+	s, hook := notified(t)
+	s.release("v1")
+	s.run(time.Minute)
+	hook.take(http.StatusServiceUnavailable)
+	s.forced = true
+	s.do(api.CommandDelete, `{"force": true}`)
+	s.until(time.Hour, "it is deleted", func() bool { return !s.exists })
+	s.run(10 * time.Minute)
+	require.False(t, s.done)
+
+	hook.take(http.StatusOK)
+	s.until(time.Hour, "the workflow ends", func() bool { return s.done })
+	_, kinds := hook.take(http.StatusOK)
+	require.Equal(t, []string{"VersionRetired v1"}, kinds)
+}

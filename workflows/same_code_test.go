@@ -170,3 +170,15 @@ func TestIdleOnDemandBuildIsNoFaultAfterATermination(t *testing.T) {
 		require.NotEqual(t, api.PhaseDegraded, s.peek().Phase)
 	}
 }
+
+func TestComputeOfAVersionThatIsCalledExternalAfterATerminationIsStillRetired(t *testing.T) {
+	t.Parallel()
+	s := live(t)
+	s.startOver(spec("v1", outside))
+	s.run(time.Minute)
+	require.Equal(t, "fake", s.version("v1").Provider)
+	require.Equal(t, settings{Image: "v1"}, s.compute["v1"].settings)
+	require.Contains(t, s.transcript(), "v1 exists with other compute settings")
+	s.release("v2", noDelays)
+	s.untilGone(nextDay, "v1")
+}

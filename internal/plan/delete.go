@@ -64,14 +64,15 @@ func watchDeleted(t *turn) {
 	if t.deletion.WatchTombstones(t.deletionFacts()) == deletion.ArchiveVersions {
 		t.versions.ArchiveAll()
 	}
-	if t.deletion.Phase() == deletion.Deleted && t.versions.Len() == 0 && !t.notify.IsOwed() {
+	if t.deletion.Phase() == deletion.Deleted && t.versions.Len() == 0 && !t.notify.HasUnsent() {
 		t.fx.End()
 	}
 }
 
-// letGo ends the workflow as soon as no write is in flight and no gate or check is open.
+// letGo ends the workflow as soon as no write is in flight and no gate or check is open. Whoever
+// takes the deployment over waits for that, so a webhook that is down does not hold it up.
 func letGo(t *turn) {
-	if !t.fx.IsWritingAside() && !t.checks.AnyOpen() && !t.notify.IsOwed() {
+	if !t.fx.IsWritingAside() && !t.checks.AnyOpen() && !t.notify.IsSending() {
 		t.rollout.End(report.LeftAsItStands(t.rollout.Target()))
 		t.fx.Log.Announce(report.Orphaned())
 		t.fx.End()

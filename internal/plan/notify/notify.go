@@ -36,16 +36,17 @@ func Unsent(events []api.Event, hook wire.Webhook, now time.Time) (unsent []api.
 	return unsent
 }
 
-func (n *Notifier) hasUnsent() bool { return len(Unsent(n.fx.Log.Events(), n.state, n.fx.Now)) > 0 }
+// HasUnsent reports whether a notification is still to be sent.
+func (n *Notifier) HasUnsent() bool { return len(Unsent(n.fx.Log.Events(), n.state, n.fx.Now)) > 0 }
 
-// IsOwed reports whether the workflow should stay for the webhook. It does not stay for one that keeps failing.
-func (n *Notifier) IsOwed() bool { return n.hasUnsent() && !n.state.Retry.Lasts() }
+// IsSending is HasUnsent for a webhook that works.
+func (n *Notifier) IsSending() bool { return n.HasUnsent() && !n.state.Retry.Lasts() }
 
 // Advance starts a job if there is something to send.
 func (n *Notifier) Advance() {
 	switch {
 	case n.fx.Busy(wire.LaneNotify):
-	case n.hasUnsent():
+	case n.HasUnsent():
 		n.fx.StartAt(n.state.Retry.Next, wire.LaneNotify, wire.Job{Kind: wire.Notify})
 	default:
 		n.state.Retry = wire.Backoff{}

@@ -140,7 +140,11 @@ func TakeInventory(s *Set, job *wire.Job, inventory wire.Inventory, f *Facts) {
 	for _, seen := range inventory.Compute {
 		v := s.Manage(seen.BuildID, f.View)
 		c := &v.compute
-		if c.Provider == "" {
+		if !c.Runs {
+			if c.Provider != "" {
+				// It was said to be external before this was found. The write changes nothing, and fetches the real settings.
+				c.Unconfirmed, c.needsWrite, v.polled = true, true, nil
+			}
 			c.Provider, c.Runs, c.Place = inventory.Provider, true, seen.Place
 			if seen.IsUp() {
 				v.enter(Up)
