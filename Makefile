@@ -34,10 +34,10 @@ RUNS ?= 1000
 # For how long each fuzz test runs.
 FUZZTIME ?= 1m
 
-# Which benchmarks run: a regular expression for what follows TestBench in their names.
+# Which benchmarks run: a regular expression for what follows TestBench in their names, or for the rows of bench-rollback.
 BENCH ?= .
 
-.PHONY: build demo test test-race test-start-dev test-production production-stories production-contract production-stores test-typescript test-cluster test-guards soak fuzz chaos bench bench-cluster bench-rollback fixtures lint dist clean
+.PHONY: build demo test test-race test-start-dev test-production production-stories production-contract production-stores test-typescript test-cluster test-guards soak fuzz chaos bench bench-cluster bench-rollback bench-rollback-production bench-false-alarms fixtures lint dist clean
 
 build:
 	$(GO) build -o bin/tenure ./cmd/tenure
@@ -112,9 +112,16 @@ fuzz:
 chaos:
 	$(TEST) -tags $(TAGS),chaos -count 1 -timeout 0 -parallel 1 -v -run '^TestChaos$$' ./internal/testing/stories -chaos.duration $(DURATION) -chaos.seed $(SEED)
 
-# How soon each kind of bad build loses its traffic, three times over.
+# How soon each kind of bad build loses its traffic, and how good ones fare in bad weather.
 bench-rollback:
-	$(TEST) -tags $(TAGS),benchmark -count 3 -v -run '^TestMeasureBadBuilds$$' ./internal/testing/stories
+	$(TEST) -tags $(TAGS),benchmark -count 1 -timeout 1h -v -run '^TestMeasure(Bad|Good)Builds$$/$(BENCH)' ./internal/testing/stories
+
+bench-rollback-production:
+	.ci/production-server.sh run $(MAKE) --no-print-directory bench-rollback
+
+# How often one of two equal builds is withdrawn, in seeded simulations.
+bench-false-alarms:
+	$(TEST) -count 1 -timeout 1h -v -run '^TestEqualBuilds' ./internal/survey -equal.rollouts 4000
 
 # Records what a release stores and offers, for the tests of later ones: see docs/upgrades.md.
 fixtures:

@@ -20,6 +20,7 @@ import (
 	"github.com/tenure/tenure/activities/provider/secrets"
 	"github.com/tenure/tenure/internal/plan/wire"
 	"github.com/tenure/tenure/internal/sleep"
+	"github.com/tenure/tenure/internal/survey"
 	"github.com/tenure/tenure/internal/watch"
 )
 
@@ -52,6 +53,7 @@ type Options struct {
 type activities struct {
 	temporal                  *temporalAPI
 	runners                   []provider.Runner
+	surveyor                  survey.Surveyor
 	client                    client.Client
 	secrets                   secrets.Dir
 	prometheusURL, webhookURL string

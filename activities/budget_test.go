@@ -84,31 +84,27 @@ func TestHealthLooksThatCannotAllBeServedDoNotAllFail(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const callsALook = 5
 		api := newTemporalAPI(nil, 0)
-		var ended, decisive atomic.Int64
+		var ended atomic.Int64
 		var looks sync.WaitGroup
-		for i := range 100 {
+		for range 100 {
 			looks.Go(func() {
 				ctx, cancel := context.WithTimeout(t.Context(), healthTime)
 				defer cancel()
-				leave, _, err := api.admitSurvey(ctx, i >= 95)
-				if err != nil {
+				source := &workflowSource{temporal: api}
+				defer source.close()
+				if source.admit(ctx) != nil {
 					return
 				}
-				defer leave()
 				for range callsALook {
 					if api.counts.wait(ctx) != nil {
 						t.Error("a look that began ran out of time")
 					}
 				}
 				ended.Add(1)
-				if i >= 95 {
-					decisive.Add(1)
-				}
 			})
 		}
 		looks.Wait()
 		require.GreaterOrEqual(t, ended.Load(), int64(20))
-		require.EqualValues(t, 5, decisive.Load(), "a step waits for these")
 	})
 }
 

@@ -7,18 +7,17 @@ import (
 
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tenure/tenure/internal/errchain"
 	"github.com/tenure/tenure/internal/plan/wire"
+	"github.com/tenure/tenure/internal/survey"
+	"github.com/tenure/tenure/internal/words"
 )
 
 // Temporal's list of failing workflows says neither on which build each fails nor since when, so
 // every one takes two calls. A look reads only so many, and relies on what this replica remembers of the others.
 const (
-	maxFailing     = 1000
 	failingPerLook = 50
 	// maxFailureEvents is how far back a history is searched for the first of its failures.
 	maxFailureEvents = 250
@@ -53,26 +52,25 @@ func (m *failingMemory) keep(deployment string, runs map[string]*failingRun) {
 	}
 }
 
-// failingTasks sorts the selected workflows whose tasks keep failing into those that began
+// failingTasks sorts the workflows of a deployment and its queues whose tasks keep failing into those that began
 // to on the current build, which has had traffic since the given time, and the others. It returns nil if it cannot tell.
-func (t *temporalAPI) failingTasks(ctx context.Context, deployment, selection, current string, since time.Time) *wire.TaskFindings {
+func (t *temporalAPI) failingTasks(ctx context.Context, deployment string, queues []string, current string, since time.Time) *wire.TaskFindings {
 	found := &wire.TaskFindings{}
-	if selection == "" {
+	if len(queues) == 0 {
 		return found
 	}
-	listed, _, err := t.list(ctx, selection+" AND "+keepsFailing, maxFailing, nil)
-	if errchain.Has[*serviceerror.InvalidArgument](err) {
-		// The server is too old to report problems.
-		return found
-	} else if err != nil {
+	listed, _, err := (&workflowSource{temporal: t}).ListAll(ctx, survey.Filter{
+		Deployment: deployment, Queues: queues, AnyBuild: true, NotTypes: tenuresWorkflows, Statuses: survey.Running, HasProblem: true,
+	})
+	if err != nil {
 		return nil
 	}
 
 	known, runs, reads := t.failing.recall(deployment), make([]*failingRun, len(listed)), 0
 	var group errgroup.Group
 	group.SetLimit(callsAtOnce)
-	for i, info := range listed {
-		if runs[i] = known[info.GetExecution().GetRunId()]; runs[i] != nil {
+	for i, w := range listed {
+		if runs[i] = known[w.RunID]; runs[i] != nil {
 			continue
 		}
 		if reads++; reads > failingPerLook {
@@ -80,7 +78,7 @@ func (t *temporalAPI) failingTasks(ctx context.Context, deployment, selection, c
 			continue
 		}
 		group.Go(func() (err error) {
-			runs[i], err = t.readFailingRun(ctx, info.GetExecution())
+			runs[i], err = t.readFailingRun(ctx, &commonpb.WorkflowExecution{WorkflowId: w.ID, RunId: w.RunID})
 			return ignoreMissing(err)
 		})
 	}
@@ -91,8 +89,8 @@ func (t *temporalAPI) failingTasks(ctx context.Context, deployment, selection, c
 		if run == nil {
 			continue
 		}
-		execution, group := listed[i].GetExecution(), &found.Earlier
-		if kept[execution.GetRunId()] = run; run.deployment != deployment {
+		w, group := listed[i], &found.Earlier
+		if kept[w.RunID] = run; run.deployment != deployment {
 			continue
 		}
 		if run.buildID == current && !run.since.Before(since) {
@@ -100,7 +98,7 @@ func (t *temporalAPI) failingTasks(ctx context.Context, deployment, selection, c
 		}
 		group.Count, group.Nondeterministic = group.Count+1, group.Nondeterministic || run.nondeterministic
 		if len(group.Examples) < maxExamples {
-			group.Examples = append(group.Examples, example(execution.GetWorkflowId()))
+			group.Examples = append(group.Examples, words.Example(w.ID))
 		}
 	}
 	t.failing.keep(deployment, kept)

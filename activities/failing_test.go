@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	commonpb "go.temporal.io/api/common/v1"
+	enumspb "go.temporal.io/api/enums/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 )
 
@@ -19,12 +20,12 @@ func TestOnlyTasksThatBeganToFailUnderTheCurrentBuildCountAgainstIt(t *testing.T
 	}
 	server := &listing{}
 	for id := range runs {
-		server.runs = append(server.runs, &workflowpb.WorkflowExecutionInfo{TaskQueue: "shared", Execution: &commonpb.WorkflowExecution{WorkflowId: id, RunId: id}})
+		server.runs = append(server.runs, &workflowpb.WorkflowExecutionInfo{TaskQueue: "shared", Status: enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, Execution: &commonpb.WorkflowExecution{WorkflowId: id, RunId: id}})
 	}
 	temporal := newTemporalAPI(server, 1e6)
 	temporal.failing.keep("orders", runs)
 
-	found := temporal.failingTasks(InNamespace(t.Context(), "shop"), "orders", isRunning, "v2", promoted)
+	found := temporal.failingTasks(InNamespace(t.Context(), "shop"), "orders", []string{"shared"}, "v2", promoted)
 	require.Equal(t, []string{"new"}, found.Current.Examples)
 	require.ElementsMatch(t, []string{"moved while stuck", "pinned to v1"}, found.Earlier.Examples)
 }

@@ -27,8 +27,18 @@ const (
 // the deployment and finds open work, in that order: the work is what must be freshest.
 func (a *activities) look(ctx context.Context, req wire.LookRequest) (look wire.Look, _ error) {
 	ctx = rememberingQueues(described.Sharing(asUpkeep(ctx)))
-	parts := cmp.Or(req.Only, wire.PartProviders|wire.PartVersions|wire.PartQueues|wire.PartTasks)
+	parts := cmp.Or(req.Only, wire.PartProviders|wire.PartVersions|wire.PartQueues|wire.PartTasks|wire.PartOutcomes)
 	var reads sync.WaitGroup
+	var outcomes wire.Traffic
+	reads.Go(func() { look.Note = a.keepNote(ctx, req) })
+	if req.Probation != nil && parts.Has(wire.PartOutcomes) {
+		reads.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, validateTime)
+			defer cancel()
+			// One that fails has no digest.
+			outcomes, _ = a.checkHealth(ctx, *req.Probation)
+		})
+	}
 	if req.Serving != nil && parts.Has(wire.PartQueues|wire.PartTasks) {
 		reads.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, validateTime)
@@ -56,6 +66,7 @@ func (a *activities) look(ctx context.Context, req wire.LookRequest) (look wire.
 		a.findOpenWork(ctx, req, &look)
 	}
 	look.Seen = seenIn(req, parts, &look)
+	look.Seen.Outcomes = outcomes.Digest
 	return look, nil
 }
 

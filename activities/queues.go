@@ -93,6 +93,16 @@ func (t *temporalAPI) loads(ctx context.Context, deployment, buildID string) (lo
 	return loads, resp.GetWorkerDeploymentVersionInfo().GetCurrentSinceTime().AsTime(), err
 }
 
+// workflowQueues returns the names of those that have workflow tasks.
+func workflowQueues(loads []queueLoad) (names []string) {
+	for _, q := range loads {
+		if q.Type == wire.WorkflowTasks {
+			names = append(names, q.Name)
+		}
+	}
+	return names
+}
+
 type queueMemoryKey struct{}
 
 // rememberingQueues returns a context under which each task queue is described only once, unless its statistics are wanted.

@@ -173,7 +173,21 @@ func (w *workerWait) findQueues(ctx context.Context) (err error) {
 		}
 		r.Queues[i].Polled = r.Queues[i].Polled || justPolled || r.Check != nil
 	}
+	w.confirmReturn(ctx)
 	return nil
+}
+
+// confirmReturn asks a build that has stood idle to answer before it gets traffic back, since its last poll may be a minute old.
+func (w *workerWait) confirmReturn(ctx context.Context) {
+	needs, r := w.req.Needs, &w.found
+	if !needs.GoingBack || !needs.Routes || r.Check != nil || r.View.Current == w.req.Version.BuildID || time.Since(w.since) < answerTime || !w.verdict().Ready {
+		return
+	}
+	if wasAsked, answers := w.temporal.ping(ctx, w.req.Deployment, w.req.Version.BuildID); wasAsked && !answers {
+		for i := range r.Queues {
+			r.Queues[i].Polled = false
+		}
+	}
 }
 
 // awaitRegistration waits until a new version has stopped registering task queues.

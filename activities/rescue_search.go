@@ -23,6 +23,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/errchain"
 	"github.com/tenure/tenure/internal/protocol"
+	"github.com/tenure/tenure/internal/survey"
 	"github.com/tenure/tenure/internal/visibility"
 )
 
@@ -32,10 +33,10 @@ type description = workflowservice.DescribeWorkflowExecutionResponse
 func (a *activities) countStranded(ctx context.Context, req wire.RescueRequest) (batch wire.Batch, err error) {
 	r := &rescuer{temporalAPI: a.temporal, req: req}
 	if req.Search == wire.CountFirst || req.Search == wire.CountLeft {
-		var all tally
+		var all survey.Tally
 		batch.MarkerShown = req.Marker && r.showsMarker(ctx)
 		all, err = r.tally(ctx, r.query(nil))
-		batch.Count = all.total
+		batch.Count = all.Total()
 	} else {
 		batch, err = r.search(ctx)
 	}
@@ -51,16 +52,16 @@ func (r *rescuer) query(queues []string) string {
 	spellings := []string{deployment + ":" + from, deployment + "." + from}
 	elsewhere := visibility.NotIn("TemporalWorkerDeploymentVersion", spellings)
 	ranThere := visibility.In("TemporalUsedWorkerDeploymentVersions", spellings) + " AND " + elsewhere
-	which, when := versionIn(deployment, from), isNotClosed
+	which, when := visibility.OnVersions(deployment, from), isNotClosed
 	switch r.req.Search {
 	case wire.SearchReset:
-		when = "ExecutionStatus = 'Terminated' AND CloseTime >= " + moment(r.req.Since)
+		when = "ExecutionStatus = 'Terminated' AND CloseTime >= " + visibility.Moment(r.req.Since)
 	case wire.SearchMoved:
 		which = ranThere + " AND TemporalWorkflowVersioningBehavior = 'Pinned'"
 	case wire.SearchUpgraded:
 		which = ranThere + " AND TemporalWorkflowVersioningBehavior = 'AutoUpgrade'"
 	case wire.SearchFirstTask:
-		which = noVersion + " AND " + onQueues(queues)
+		which = noVersion + " AND " + visibility.OnQueues(queues)
 	case wire.SearchUpgrading:
 		which = visibility.Is("TemporalWorkerDeployment", deployment) + " AND " + elsewhere + " AND TemporalReportedProblems IS NOT NULL"
 	case wire.CountLeft:

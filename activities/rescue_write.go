@@ -25,6 +25,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/errchain"
 	"github.com/tenure/tenure/internal/protocol"
+	"github.com/tenure/tenure/internal/words"
 )
 
 const (
@@ -96,7 +97,7 @@ func (r *rescuer) reset(ctx context.Context, w *wire.Stranded, resp *description
 		// Temporal leaves such a child running. The new run would start a second one, or fail because the id is in use.
 		if child.GetInitiatedId() > firstTask {
 			conclude(w, api.OutcomeRefused, fmt.Sprintf("a reset would start its running child %q again: let the child close or terminate it and rescue again, or use --mode move",
-				example(child.GetWorkflowId())))
+				words.Example(child.GetWorkflowId())))
 			return true, nil
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenure/tenure/internal/errchain"
+	"github.com/tenure/tenure/internal/words"
 )
 
 // Temporal's list of Schedules does not show which version each pins its workflows
@@ -73,7 +74,7 @@ func (t *temporalAPI) schedulesByBuild(ctx context.Context, deployment string) (
 	byBuild := map[string][]string{}
 	for _, s := range found {
 		if buildID := s.version.GetBuildId(); len(byBuild[buildID]) < maxExamples {
-			byBuild[buildID] = append(byBuild[buildID], example(s.id))
+			byBuild[buildID] = append(byBuild[buildID], words.Example(s.id))
 		}
 	}
 	return byBuild, err
@@ -85,7 +86,7 @@ func (t *temporalAPI) schedulesThatNeed(ctx context.Context, deployment string, 
 		return s.version.GetDeploymentName() == deployment || s.version == nil && slices.Contains(queues, s.queue)
 	})
 	for _, s := range found[:min(len(found), maxExamples)] {
-		ids = append(ids, example(s.id))
+		ids = append(ids, words.Example(s.id))
 	}
 	return ids, err
 }
@@ -107,7 +108,7 @@ func (t *temporalAPI) findSchedules(ctx context.Context, matches func(schedule) 
 		group.Go(func() error {
 			read, err := t.readSchedule(ctx, old.id)
 			if err != nil {
-				return fmt.Errorf("cannot read Schedule %q, which may start workflows on it: %w", example(old.id), err)
+				return fmt.Errorf("cannot read Schedule %q, which may start workflows on it: %w", words.Example(old.id), err)
 			}
 			all[i] = read
 			return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/tenure/tenure/internal/plan/wire"
 	"github.com/tenure/tenure/internal/protocol"
 	"github.com/tenure/tenure/internal/visibility"
+	"github.com/tenure/tenure/internal/words"
 )
 
 const (
@@ -50,7 +51,7 @@ func (t *temporalAPI) examineCurrent(ctx context.Context, req wire.LookRequest, 
 		if rampedAt := req.Serving.RampedAt; !rampedAt.IsZero() && rampedAt.Before(currentSince) {
 			currentSince = rampedAt
 		}
-		look.Tasks = t.failingTasks(ctx, req.Deployment, e.workflowsQuery(), look.Served, currentSince)
+		look.Tasks = t.failingTasks(ctx, req.Deployment, workflowQueues(e.loads), look.Served, currentSince)
 	}
 	reads.Wait()
 }
@@ -129,32 +130,18 @@ func (e *queueExaminer) isOnlyBusy(ctx context.Context, q queueLoad, unpolled []
 	return isRunning, err
 }
 
-// workflowsQuery selects the workflows that the build may have to run. It is empty for a build that runs none.
-func (e *queueExaminer) workflowsQuery() string {
-	var names []string
-	for _, q := range e.loads {
-		if q.Type == wire.WorkflowTasks {
-			names = append(names, q.Name)
-		}
-	}
-	if len(names) == 0 {
-		return ""
-	}
-	return "(" + visibility.Is("TemporalWorkerDeployment", e.deployment) + " OR " + onQueues(names) + ")"
-}
-
 // callers describes some workflows that may use a queue. It returns the ids of those
 // that wait for it, and reports whether the build runs an activity from it.
 func (e *queueExaminer) callers(ctx context.Context, q queueLoad) (waiting []string, runsActivity bool, _ error) {
 	query := isRunning + " AND " + notTenures
 	if q.Type == wire.WorkflowTasks {
-		query += " AND " + onQueues([]string{q.Name})
-	} else if own := e.workflowsQuery(); own != "" {
-		query += " AND " + own
+		query += " AND " + visibility.OnQueues([]string{q.Name})
+	} else if own := workflowQueues(e.loads); len(own) > 0 {
+		query += " AND " + visibility.OfDeployment(e.deployment, own)
 	}
 	if q.waiting > time.Minute {
 		// The list has the newest first, and the tasks that run came before all that wait.
-		query += " AND StartTime <= " + moment(time.Now().Add(time.Second-q.waiting))
+		query += " AND StartTime <= " + visibility.Moment(time.Now().Add(time.Second-q.waiting))
 	}
 	sample, _, err := e.list(ctx, query, callerSample, nil)
 	described := make([]*description, len(sample))
@@ -181,7 +168,7 @@ func (e *queueExaminer) callers(ctx context.Context, q queueLoad) (waiting []str
 			runsActivity = runsActivity || isOurs && activity.GetState() == enumspb.PENDING_ACTIVITY_STATE_STARTED
 		}
 		if waits && len(waiting) < maxExamples {
-			waiting = append(waiting, example(executionOf(resp).GetWorkflowId()))
+			waiting = append(waiting, words.Example(executionOf(resp).GetWorkflowId()))
 		}
 	}
 	return waiting, runsActivity, nil

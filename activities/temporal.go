@@ -42,11 +42,10 @@ type temporalAPI struct {
 	// describes is for those of deployments and versions, and others for calls that
 	// come only under the namespace's overall limit.
 	counts, writes, describes, others *budget
-	// Health looks take several counts each. If all shared the budget at once, in a
-	// crowd none would end in time.
-	surveys, decisiveSurveys places
-	schedules                scheduleMemory
-	failing                  failingMemory
+	workflowLists, problemLists       sharedLists
+	surveys                           places
+	schedules                         scheduleMemory
+	failing                           failingMemory
 	// companySeen is when the namespace last showed more than one deployment.
 	companySeen atomic.Pointer[time.Time]
 }
@@ -58,9 +57,8 @@ func newTemporalAPI(service workflowservice.WorkflowServiceClient, factor float6
 		counts:                newBudget(4*factor, 4*factor),
 		writes:                newBudget(4*factor, 2*factor),
 		describes:             newBudget(20*factor, 10*factor),
+		surveys:               make(places, max(1, int(3*factor))),
 		others:                newBudget(50*factor, 25*factor),
-		surveys:               make(places, max(1, int(2*factor))),
-		decisiveSurveys:       make(places, max(1, int(4*factor))),
 	}
 	// A write gives up in time to say that it was never sent. A rollout's does so
 	// soon, since an abort has to wait for it.

@@ -12,7 +12,6 @@ import (
 
 	commonpb "go.temporal.io/api/common/v1"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 
 	workflowpb "go.temporal.io/api/workflow/v1"
@@ -23,7 +22,9 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/errchain"
+	"github.com/tenure/tenure/internal/survey"
 	"github.com/tenure/tenure/internal/visibility"
+	"github.com/tenure/tenure/internal/words"
 )
 
 const (
@@ -32,40 +33,18 @@ const (
 	// indexSample is how many workflows checkIndex looks at.
 	indexSample = 100
 
-	versionAttribute = "TemporalWorkerDeploymentVersion"
-	isPinned         = "TemporalWorkflowVersioningBehavior = 'Pinned'"
-	isNotClosed      = "CloseTime IS NULL"
+	// maxExamples is how many workflows or Schedules a message names.
+	maxExamples = 5
+
+	isRunning   = "ExecutionStatus = 'Running'"
+	noVersion   = visibility.VersionAttribute + " IS NULL"
+	notACheck   = "WorkflowId NOT STARTS_WITH '" + wire.CheckPrefix + "'"
+	isPinned    = "TemporalWorkflowVersioningBehavior = 'Pinned'"
+	isNotClosed = "CloseTime IS NULL"
 )
 
-// spellingsOf returns a version as workflows may have it. Today's servers write it with
-// a colon and older ones wrote a dot, and a workflow keeps the spelling that it was given.
-func spellingsOf(deployment, buildID string) []string {
-	return []string{deployment + ":" + buildID, deployment + "." + buildID}
-}
-
-// versionIn selects the workflows that last ran on any of the builds, or are pinned to one.
-func versionIn(deployment string, buildIDs ...string) string {
-	var versions []string
-	for _, buildID := range buildIDs {
-		versions = append(versions, spellingsOf(deployment, buildID)...)
-	}
-	return visibility.In(versionAttribute, versions)
-}
-
 func pinnedQuery(deployment string, buildIDs []string) string {
-	return versionIn(deployment, buildIDs...) + " AND " + isPinned
-}
-
-// isSearchable is false for a task queue whose name would match nothing in a query.
-func isSearchable(queue string) bool { return !strings.ContainsAny(queue, `\"`) }
-
-// onQueues selects the workflows on those of the task queues that a query can name.
-func onQueues(queues []string) string {
-	names := slices.DeleteFunc(slices.Clone(queues), func(name string) bool { return !isSearchable(name) })
-	if len(names) == 0 {
-		names = []string{""}
-	}
-	return visibility.In("TaskQueue", names)
+	return visibility.OnVersions(deployment, buildIDs...) + " AND " + isPinned
 }
 
 // list returns one page of the workflows that a query selects, newest first.
@@ -75,14 +54,10 @@ func (t *temporalAPI) list(ctx context.Context, query string, size int32, page [
 	return resp.GetExecutions(), resp.GetNextPageToken(), err
 }
 
-// tally is a count of workflows by their status.
-type tally struct{ failed, open, total int64 }
-
-func (t tally) sample() api.Sample { return api.Sample{Failed: t.failed, Total: t.total} }
-
 // tally counts in the grouped form. When Elasticsearch has lost a shard, it refuses
 // that, where a plain count leaves the shard's workflows out.
-func (t *temporalAPI) tally(ctx context.Context, query string) (sum tally, _ error) {
+func (t *temporalAPI) tally(ctx context.Context, query string) (survey.Tally, error) {
+	sum := survey.Tally{}
 	resp, err := call(ctx, t.counts, t.CountWorkflowExecutions,
 		&workflowservice.CountWorkflowExecutionsRequest{Namespace: namespace(ctx), Query: query + " GROUP BY ExecutionStatus"})
 	if err != nil {
@@ -95,16 +70,10 @@ func (t *temporalAPI) tally(ctx context.Context, query string) (sum tally, _ err
 				return sum, err
 			}
 		}
-		switch status, _ := enumspb.WorkflowExecutionStatusFromString(name); status {
-		case enumspb.WORKFLOW_EXECUTION_STATUS_FAILED, enumspb.WORKFLOW_EXECUTION_STATUS_TIMED_OUT:
-			sum.failed += group.GetCount()
-		case enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING, enumspb.WORKFLOW_EXECUTION_STATUS_PAUSED:
-			sum.open += group.GetCount()
-		}
-		sum.total += group.GetCount()
+		sum[survey.StatusNamed(name)] += group.GetCount()
 	}
-	if sum.total != resp.GetCount() {
-		return sum, fmt.Errorf("the count from Temporal is %d, and its groups add up to %d", resp.GetCount(), sum.total)
+	if sum.Total() != resp.GetCount() {
+		return sum, fmt.Errorf("the count from Temporal is %d, and its groups add up to %d", resp.GetCount(), sum.Total())
 	}
 	return sum, nil
 }
@@ -116,7 +85,7 @@ func (t *temporalAPI) countOpen(ctx context.Context, query string) (int64, error
 		// A server that does not know the status has no paused workflows.
 		all, err = t.tally(ctx, query+" AND "+isRunning)
 	}
-	return all.total, err
+	return all.Total(), err
 }
 
 // showsMarker reports whether the visibility store has the marker that the
@@ -137,13 +106,13 @@ func (t *temporalAPI) showsMarker(ctx context.Context) bool {
 // count is zero. It gives itself away by listing, among the selected workflows
 // that are said to lack an attribute, one that has it.
 func (t *temporalAPI) checkIndex(ctx context.Context, selection string) error {
-	const version, behavior = versionAttribute, "TemporalWorkflowVersioningBehavior"
+	const version, behavior = visibility.VersionAttribute, visibility.BehaviorAttribute
 	query := fmt.Sprintf("%s AND (%s IS NULL OR %s IS NULL)", selection, version, behavior)
 	sample, _, err := t.list(ctx, query, indexSample, nil)
 	for _, info := range sample {
 		if has := info.GetSearchAttributes().GetIndexedFields(); has[version] != nil && has[behavior] != nil {
 			return fmt.Errorf("the visibility store cannot search by %s and %s, though workflow %q has both: upgrade the schema of its index, and reindex",
-				version, behavior, example(info.GetExecution().GetWorkflowId()))
+				version, behavior, words.Example(info.GetExecution().GetWorkflowId()))
 		}
 	}
 	return err
@@ -188,4 +157,12 @@ func (t *temporalAPI) countGroup(ctx context.Context, deployment string, buildID
 		}
 	}
 	return counts
+}
+
+func workflowIDs(executions []*workflowpb.WorkflowExecutionInfo) []string {
+	var ids []string
+	for _, e := range executions[:min(len(executions), maxExamples)] {
+		ids = append(ids, words.Example(e.GetExecution().GetWorkflowId()))
+	}
+	return ids
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -83,15 +84,39 @@ func (n namespaceReader) Problems(ctx context.Context) (map[string]watch.Problem
 	return all, nil
 }
 
+// Failures leaves to the routine checks what does not fit in one page.
+func (n namespaceReader) Failures(ctx context.Context, probations []*wire.HealthRequest, since time.Time) (map[string]string, error) {
+	latest := map[string]string{}
+	for group := range slices.Chunk(probations, versionsInCount) {
+		var versions []string
+		for _, p := range group {
+			versions = append(versions, visibility.Spellings(p.Deployment, p.Version.BuildID)...)
+		}
+		query := visibility.In(visibility.VersionAttribute, versions) + " AND ExecutionStatus IN ('Failed', 'TimedOut') AND CloseTime >= " + visibility.Moment(since)
+		page, _, err := n.list(ctx, query, problemsInPage, nil)
+		if err != nil {
+			return latest, err
+		}
+		for _, w := range slices.Backward(listed(page, false)) {
+			if slices.ContainsFunc(group, func(p *wire.HealthRequest) bool {
+				return p.Deployment == w.Deployment && !slices.Contains(p.Proven, w.Type)
+			}) {
+				latest[w.Deployment] = w.RunID
+			}
+		}
+	}
+	return latest, nil
+}
+
 func (n namespaceReader) WithPinnedWork(ctx context.Context, versions []watch.Version) (found []watch.Version, _ error) {
 	versions = slices.DeleteFunc(slices.Clone(versions), func(v watch.Version) bool { return !openwork.Countable(v.BuildID) })
 	for pending := slices.Collect(slices.Chunk(versions, versionsInCount)); len(pending) > 0; pending = pending[1:] {
 		group := pending[0]
 		var names []string
 		for _, v := range group {
-			names = append(names, spellingsOf(v.Deployment, v.BuildID)...)
+			names = append(names, visibility.Spellings(v.Deployment, v.BuildID)...)
 		}
-		open, err := n.countOpen(ctx, visibility.In(versionAttribute, names)+" AND "+isPinned)
+		open, err := n.countOpen(ctx, visibility.In(visibility.VersionAttribute, names)+" AND "+isPinned)
 		switch half := len(group) / 2; {
 		case err != nil:
 			return found, err

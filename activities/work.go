@@ -62,7 +62,7 @@ func (f workFinder) ofVersions(ctx context.Context, buildIDs, inspect []string, 
 	if len(workflowQueues) == 0 {
 		return counts
 	}
-	if err := f.checkIndex(ctx, onQueues(slices.Compact(slices.Sorted(slices.Values(workflowQueues))))+" AND "+isNotClosed); err != nil {
+	if err := f.checkIndex(ctx, visibility.OnQueues(slices.Compact(slices.Sorted(slices.Values(workflowQueues))))+" AND "+isNotClosed); err != nil {
 		for i, count := range counts {
 			if count.Pinned != nil && *count.Pinned == 0 {
 				counts[i] = wire.Count{BuildID: count.BuildID, Error: err.Error()}
@@ -159,8 +159,8 @@ func scopeQuery(deployment string, scope wire.Scope) string {
 	if len(scope.Queues) > 0 {
 		// If a query cannot name one of the queues, such a workflow on any queue may be ours.
 		waiting := "TemporalWorkerDeployment IS NULL"
-		if !slices.ContainsFunc(scope.Queues, func(name string) bool { return !isSearchable(name) }) {
-			waiting += " AND " + onQueues(scope.Queues)
+		if !slices.ContainsFunc(scope.Queues, func(name string) bool { return !visibility.IsSearchable(name) }) {
+			waiting += " AND " + visibility.OnQueues(scope.Queues)
 		}
 		query = fmt.Sprintf("((%s) OR (%s))", query, waiting)
 	}
@@ -172,7 +172,7 @@ func inTimeQuery(scope wire.Scope) string {
 	if scope.StartedBefore.IsZero() {
 		return notTenures
 	}
-	return "StartTime < " + moment(scope.StartedBefore) + " AND " + notTenures
+	return "StartTime < " + visibility.Moment(scope.StartedBefore) + " AND " + notTenures
 }
 
 func (a *activities) countOpenWorkflows(ctx context.Context, req wire.DeploymentRequest) (int64, error) {

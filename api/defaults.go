@@ -11,6 +11,7 @@ import (
 const (
 	defaultDeadline       = Duration(10 * time.Minute)
 	defaultBake           = Duration(2 * time.Minute)
+	defaultProbation      = Duration(day)
 	defaultProbeInterval  = Duration(time.Hour)
 	defaultScaleDownAfter = Duration(time.Hour)
 	defaultDeleteAfter    = Duration(day)
@@ -44,6 +45,10 @@ func (r Rollout) withDefaults() Rollout {
 	r.Steps = cloneList(r.Steps)
 	r.Deadline = orDefault(r.Deadline, defaultDeadline)
 	r.Bake = orDefault(r.Bake, defaultBake)
+	if *r.Bake == 0 {
+		r.Probation = orDefault(r.Probation, 0)
+	}
+	r.Probation = orDefault(r.Probation, defaultProbation)
 	r.DropTaskQueues, r.TakeTaskQueues = cloneList(r.DropTaskQueues), cloneList(r.TakeTaskQueues)
 	r.Gate, r.Health = r.Gate.withDefaults(), r.Health.withDefaults()
 	return r

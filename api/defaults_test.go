@@ -3,6 +3,7 @@ package api_test
 import (
 	"encoding/json"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,9 +28,11 @@ rollout:
   strategy: allAtOnce
   deadline: 10m
   bake: 2m
+  probation: 24h
   health:
     enabled: true
     tolerance: 0.05
+    slowdown: 10
 probe:
   interval: 1h
 retire:
@@ -40,7 +43,7 @@ retire:
 
 func TestDefaultsKeepWhatIsGiven(t *testing.T) {
 	spec := ordersSpec(t)
-	spec.Rollout.Health.Tolerance = new(0.0)
+	spec.Rollout.Health.Tolerance, spec.Rollout.Health.Slowdown, spec.Rollout.Probation = new(0.0), new(0.0), duration(time.Hour)
 	spec.Request = api.Request{ID: "r1", Sequence: new(int64(4))}
 	assert.Equal(t, spec, spec.WithDefaults())
 }

@@ -2,15 +2,22 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/tenure/tenure/internal/input"
 	"github.com/tenure/tenure/internal/promql"
 )
 
 const (
 	defaultTolerance    = 0.05
+	defaultSlowdown     = 10.0
+	maxSlowdown         = 1000000
+	maxTypePolicies     = 200
 	defaultGateTimeout  = Duration(5 * time.Minute)
 	defaultCheckTimeout = Duration(time.Minute)
 	maxChecks           = 10
@@ -42,13 +49,23 @@ type Health struct {
 	//
 	//schema:default true
 	Enabled *bool `json:"enabled,omitempty"`
-	// Tolerance is how far the new build's failure rate may exceed the current build's: 0.05, or
-	// 5%, allows 7% against 2%.
+	// Tolerance is how far the share of a workflow type that goes wrong on the new build may exceed
+	// that on the last good build: 0.05, or 5%, allows 7% against 2%.
 	//
 	//schema:default defaultTolerance
 	//schema:minimum 0
 	//schema:exclusiveMaximum 1
 	Tolerance *float64 `json:"tolerance,omitempty"`
+	// Slowdown is how many times longer than on the last good build a workflow type may take. Half a
+	// minute more is always allowed. 0 is no limit.
+	//
+	//schema:default defaultSlowdown
+	//schema:slowdown
+	Slowdown *float64 `json:"slowdown,omitempty"`
+	// Types has the settings that differ for a workflow type, by its name.
+	//
+	//schema:maxProperties maxTypePolicies
+	Types map[string]TypePolicy `json:"types,omitempty"`
 	// MinSamples is how many workflows must have closed on the new build before a step or the bake
 	// ends.
 	//
@@ -59,6 +76,29 @@ type Health struct {
 	//
 	//schema:maxItems maxChecks
 	Checks []Check `json:"checks,omitempty"`
+}
+
+// TypePolicy is how one workflow type is judged, where that differs from the rest.
+type TypePolicy struct {
+	// Tolerance takes the place of health.tolerance.
+	//
+	//schema:minimum 0
+	//schema:exclusiveMaximum 1
+	Tolerance *float64 `json:"tolerance,omitempty"`
+	// Slowdown takes the place of health.slowdown. 0 is no limit.
+	//
+	//schema:slowdown
+	Slowdown *float64 `json:"slowdown,omitempty"`
+}
+
+// ToleranceOf returns the tolerance that holds for a workflow type.
+func (h Health) ToleranceOf(workflowType string) float64 {
+	return *orDefault(cmp.Or(h.Types[workflowType].Tolerance, h.Tolerance), defaultTolerance)
+}
+
+// SlowdownOf returns the slowdown that holds for a workflow type.
+func (h Health) SlowdownOf(workflowType string) float64 {
+	return *orDefault(cmp.Or(h.Types[workflowType].Slowdown, h.Slowdown), defaultSlowdown)
 }
 
 // Check is a user's own measure of health: a workflow, or a Prometheus query.
@@ -101,7 +141,14 @@ func (g *Gate) withDefaults() *Gate {
 
 func (h Health) withDefaults() Health {
 	h.Enabled, h.Tolerance = orDefault(h.Enabled, true), orDefault(h.Tolerance, defaultTolerance)
-	h.Checks = cloneList(h.Checks)
+	h.Slowdown, h.Checks = orDefault(h.Slowdown, defaultSlowdown), cloneList(h.Checks)
+	if h.Types = maps.Clone(h.Types); len(h.Types) == 0 {
+		h.Types = nil
+	}
+	//workflowcheck:ignore Each entry is copied by itself.
+	for name, policy := range h.Types {
+		h.Types[name] = TypePolicy{Tolerance: clonePointer(policy.Tolerance), Slowdown: clonePointer(policy.Slowdown)}
+	}
 	for i := range h.Checks {
 		c := &h.Checks[i]
 		c.Input, c.Timeout, c.Min, c.Max = bytes.Clone(c.Input), clonePointer(c.Timeout), clonePointer(c.Min), clonePointer(c.Max)
@@ -131,10 +178,8 @@ func (g Gate) validate(f *faults, at string) {
 
 func (h Health) validate(f *faults) {
 	const at = "rollout.health"
-	// Written so that NaN is out of range.
-	if t := h.Tolerance; t != nil && !(*t >= 0 && *t < 1) {
-		f.addf(at+".tolerance", "is %v; write a fraction from 0 and below 1, as in 0.05 or 5%%", *t)
-	}
+	TypePolicy{Tolerance: h.Tolerance, Slowdown: h.Slowdown}.validate(f, at)
+	validateTypePolicies(f, h.Types, at+".types")
 	if h.MinSamples < 0 {
 		f.addf(at+".minSamples", "is negative; write 0 or more")
 	}
@@ -147,6 +192,32 @@ func (h Health) validate(f *faults) {
 	}
 	for i, check := range h.Checks {
 		check.validate(f, indexed(at+".checks", i))
+	}
+}
+
+func validateTypePolicies(f *faults, types map[string]TypePolicy, at string) {
+	if len(types) > maxTypePolicies {
+		f.addf(at, "has %d workflow types; name %d at most", len(types), maxTypePolicies)
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(types)) {
+		if name == "" {
+			f.addf(at, "has an empty name; write a workflow type's, as in {Backfill: {slowdown: 0}}")
+		} else if err := checkText(name, maxTaskQueueBytes); err != nil {
+			f.addf(at, "has the name %s, which %v", input.Quote(name), err)
+		} else {
+			types[name].validate(f, at+"."+name)
+		}
+	}
+}
+
+// validate is written so that NaN is out of range.
+func (p TypePolicy) validate(f *faults, at string) {
+	if t := p.Tolerance; t != nil && !(*t >= 0 && *t < 1) {
+		f.addf(at+".tolerance", "is %v; write a fraction from 0 and below 1, as in 0.05 or 5%%", *t)
+	}
+	if s := p.Slowdown; s != nil && *s != 0 && !(*s >= 1 && *s <= maxSlowdown) {
+		f.addf(at+".slowdown", "is %v; write how many times longer a workflow may take, from 1 to %d, or 0 for no limit", *s, maxSlowdown)
 	}
 }
 
@@ -171,75 +242,4 @@ func (c Check) validate(f *faults, at string) {
 		}
 		f.check(at+".prometheus", err)
 	}
-}
-
-// Verdict is what the evidence says of a build.
-type Verdict string
-
-// The verdicts.
-const (
-	VerdictPass Verdict = "Pass"
-	VerdictFail Verdict = "Fail"
-	// VerdictNotEnoughEvidence lets a step end, unless [Health.MinSamples] is set.
-	VerdictNotEnoughEvidence Verdict = "NotEnoughEvidence"
-	// VerdictUnknown is a check that could not be made, or has not ended. It never
-	// lets a step end, and never fails a build.
-	VerdictUnknown Verdict = "Unknown"
-)
-
-// Measure is one thing that health is judged by. Later releases may add more.
-type Measure string
-
-// The measures.
-const (
-	// MeasureWorkflows is the workflows that failed or timed out, of those that started.
-	MeasureWorkflows Measure = "workflows"
-	// MeasureUpgraded is the same for older auto-upgrade workflows, of those that closed.
-	MeasureUpgraded Measure = "upgradedWorkflows"
-	// MeasureWorkflowTasks is the workflows whose task keeps failing.
-	MeasureWorkflowTasks Measure = "workflowTasks"
-	// MeasureActivities is the workflows with an activity that keeps failing, or for a
-	// build that runs no workflows, its failed activity tasks.
-	MeasureActivities Measure = "activities"
-	// MeasureWorkers is lost workers, or a backlog that nobody takes from.
-	MeasureWorkers Measure = "workers"
-	// MeasureCheck is one of [Health.Checks].
-	MeasureCheck Measure = "check"
-)
-
-// Sample is how many of a number of workflows went wrong.
-type Sample struct {
-	Failed int64 `json:"failed"`
-	Total  int64 `json:"total"`
-}
-
-// Finding is the verdict of one measure, with the counts behind it.
-type Finding struct {
-	Measure Measure `json:"measure"`
-	Verdict Verdict `json:"verdict"`
-	Message string  `json:"message"`
-	// New and Baseline are absent for a measure that compares nothing.
-	New      *Sample `json:"new,omitempty"`
-	Baseline *Sample `json:"baseline,omitempty"`
-}
-
-// HealthStatus is the last judgement of the target.
-type HealthStatus struct {
-	Verdict Verdict `json:"verdict"`
-	Message string  `json:"message"`
-	// Baseline is the build that it is compared with, empty for unversioned workers.
-	Baseline string `json:"baseline"`
-	// Closed is how many workflows have closed on the target.
-	Closed   int64     `json:"closed"`
-	Findings []Finding `json:"findings,omitempty"`
-	// Examples are the ids of a few workflows that went wrong.
-	Examples      []string  `json:"examples,omitempty"`
-	LastCheckTime time.Time `json:"lastCheckTime"`
-}
-
-// GateStatus is the gate of the latest rollout. Its verdict is unknown while it runs.
-type GateStatus struct {
-	WorkflowID string  `json:"workflowId"`
-	Verdict    Verdict `json:"verdict"`
-	Message    string  `json:"message,omitempty"`
 }

@@ -18,7 +18,7 @@ func TestGateAndHealthWithTheirDefaults(t *testing.T) {
     checks: [{workflow: Canary}, {prometheus: up, min: 1}]
 `).WithDefaults()
 	assert.Equal(t, &api.Gate{Workflow: "Smoke", Input: []byte(`{"n":1,"token":{"secret":"key"}}`), Timeout: duration(5 * time.Minute)}, spec.Rollout.Gate)
-	assert.Equal(t, api.Health{Enabled: new(true), Tolerance: new(0.1), Checks: []api.Check{
+	assert.Equal(t, api.Health{Enabled: new(true), Tolerance: new(0.1), Slowdown: new(10.0), Checks: []api.Check{
 		{Workflow: "Canary", Timeout: duration(time.Minute)}, {Prometheus: "up", Min: new(1.0)},
 	}}, spec.Rollout.Health)
 	requireRoundTrips(t, spec)
@@ -38,4 +38,24 @@ func TestRescueArgument(t *testing.T) {
 		_, err := api.Decode[api.Rescue]([]byte(argument))
 		requireFault(t, err, want[0], want[1])
 	}
+}
+
+func TestPolicyOfOneTypeTakesThePlaceOfTheRest(t *testing.T) {
+	spec := loadOne(t, processSpec+"rollout: {health: {slowdown: 3, types: {Backfill: {slowdown: 0}, billing.Charge: {tolerance: 20%}}}}").WithDefaults()
+	health := spec.Rollout.Health
+	assert.Equal(t, []float64{3, 0, 3}, []float64{health.SlowdownOf("Order"), health.SlowdownOf("Backfill"), health.SlowdownOf("billing.Charge")})
+	assert.Equal(t, []float64{0.05, 0.05, 0.2}, []float64{health.ToleranceOf("Order"), health.ToleranceOf("Backfill"), health.ToleranceOf("billing.Charge")})
+	requireRoundTrips(t, spec)
+}
+
+func TestNoBakeMeansNoProbationUnlessOneIsGiven(t *testing.T) {
+	for rollout, want := range map[string]time.Duration{"{}": 24 * time.Hour, "{bake: 0s}": 0, "{bake: 0s, probation: 1h}": time.Hour} {
+		assert.Equal(t, want, loadOne(t, processSpec+"rollout: "+rollout).WithDefaults().Rollout.Probation.Value(), rollout)
+	}
+}
+
+func TestStepMayBeZeroPercent(t *testing.T) {
+	spec := loadOne(t, processSpec+"rollout: {steps: [{percent: 0, approve: true}, {percent: 10}]}").WithDefaults()
+	assert.Equal(t, []api.Step{{Approve: true}, {Percent: 10}}, spec.Rollout.Steps)
+	requireRoundTrips(t, spec)
 }

@@ -26,6 +26,12 @@ func readOwnType(r *input.Reader, n *yaml.Node, at *input.Path, target any) bool
 		readText(r, n, at, target)
 	case *map[string]Text:
 		readEnv(r, n, at, target)
+	case *Step:
+		// A step of 0% is one that says so.
+		if n.Kind == yaml.MappingNode && input.Lookup(n, "percent") == nil && !namesNearly(n, "percent") {
+			r.Fail(n, at.Key("percent"), "is missing; write a number from 0 to 100")
+		}
+		return false
 	case *Strategy:
 		readChoice(r, n, at, target, strategies...)
 	case *RescueMode:
@@ -48,6 +54,16 @@ func readOwnType(r *input.Reader, n *yaml.Node, at *input.Path, target any) bool
 		return false
 	}
 	return true
+}
+
+// namesNearly reports whether a mapping has a misspelling of the field, which is a fault of its own.
+func namesNearly(n *yaml.Node, field string) bool {
+	for key := range input.Entries(n) {
+		if key.Value != field && input.Closest(key.Value, []string{field}) != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // readChoice takes a choice in any letter case. Validate refuses any other text.

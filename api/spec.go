@@ -88,6 +88,11 @@ type Rollout struct {
 	//
 	//schema:default defaultBake
 	Bake *Duration `json:"bake,omitempty"`
+	// Probation is the longest that workflow types which have not proven themselves are still judged
+	// after the rollout is Ready. 0s is not at all, and is the default if there is no bake.
+	//
+	//schema:default defaultProbation
+	Probation *Duration `json:"probation,omitempty"`
 	// DropTaskQueues are queues that this build stops serving on purpose. * stands for any text.
 	//
 	//schema:taskQueues
@@ -105,7 +110,8 @@ type Rollout struct {
 
 // Step is one stage of a progressive rollout.
 type Step struct {
-	// Percent is the share of new workflows that start on the build. 10 and 10% are the same.
+	// Percent is the share of new workflows that start on the build. 10 and 10% are the same. At 0 the
+	// build gets only the workflows that are sent to it on purpose.
 	//
 	//schema:percent
 	Percent float32 `json:"percent"`

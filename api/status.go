@@ -31,6 +31,7 @@ const (
 	ReasonWaitingForPollers Reason = "WaitingForPollers"
 	ReasonGate              Reason = "Gate"
 	ReasonCheckingHealth    Reason = "CheckingHealth"
+	ReasonComparing         Reason = "Comparing"
 	ReasonRouting           Reason = "Routing"
 	ReasonHolding           Reason = "Holding"
 	ReasonApproval          Reason = "Approval"
@@ -51,6 +52,7 @@ const (
 	ReasonVersionLimit      Reason = "VersionLimit"
 	ReasonDeploymentLimit   Reason = "DeploymentLimit"
 	ReasonHealthUnknown     Reason = "HealthUnknown"
+	ReasonOutage            Reason = "Outage"
 	ReasonNoFallback        Reason = "FallbackNotReady"
 
 	ReasonNoWorkers            Reason = "NoWorkers"
@@ -196,7 +198,7 @@ const (
 	EventDegraded  EventKind = "Degraded"
 	EventRecovered EventKind = "Recovered"
 
-	// EventHealth is a gate that passed, or a step that ended on thin evidence.
+	// EventHealth is a gate that passed, a step that ended on thin evidence, or a turn in the judging of a build.
 	EventHealth EventKind = "Health"
 	// EventComputeSet and EventComputeFailed end a set-compute-provider.
 	EventComputeSet    EventKind = "ComputeSet"

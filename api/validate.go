@@ -115,6 +115,7 @@ func (r Rollout) validate(f *faults) {
 	}
 	f.check("rollout.deadline", checkDuration(r.Deadline))
 	f.check("rollout.bake", checkDuration(r.Bake))
+	f.check("rollout.probation", checkDuration(r.Probation))
 	if r.Gate != nil {
 		r.Gate.validate(f, "rollout.gate")
 	}
@@ -130,11 +131,9 @@ func validateSteps(f *faults, steps []Step) {
 	for i, step := range steps {
 		at := indexed("rollout.steps", i)
 		// Written so that NaN, which Temporal accepts, is out of range.
-		switch inRange := step.Percent > 0 && step.Percent <= 100; {
-		case step.Percent == 0:
-			f.addf(at+".percent", "is 0 or missing; write a number above 0 and up to 100")
+		switch inRange := step.Percent >= 0 && step.Percent <= 100; {
 		case !inRange:
-			f.addf(at+".percent", "is %v; write a number above 0 and up to 100", step.Percent)
+			f.addf(at+".percent", "is %v; write a number from 0 to 100", step.Percent)
 		case step.Percent < reached:
 			f.addf(at+".percent", "falls from %v to %v; put the steps in rising order", reached, step.Percent)
 		default:

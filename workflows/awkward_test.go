@@ -57,7 +57,7 @@ func TestBadBuildDoesNotSlipThroughOnTheFirstLookAfterAnOutage(t *testing.T) {
 	t.Parallel()
 	for _, every := range []int{1, 2} {
 		s := busy(t, settings{})
-		s.failing("Count", serviceerror.NewUnavailable("it is down"))
+		s.failing("List", serviceerror.NewUnavailable("it is down"))
 		s.apply("v2", runs(settings{Bug: panics, Every: every}))
 		s.reach(api.PhaseBlocked)
 		s.fail = nil
@@ -186,7 +186,7 @@ func TestBuildWithOnlyActivitiesIsComparedWithHowTheCurrentOneFaresNow(t *testin
 	s.run(2 * time.Minute)
 	require.Equal(t, "v2", s.ramping)
 	s.activitySlots["v1"].LastIntervalFailureTasks = 0
-	s.withdrawn("activity that keeps failing")
+	s.withdrawn("100 of 100 activity tasks failed")
 }
 
 func TestStepEndsOnlyAfterAFreshLook(t *testing.T) {

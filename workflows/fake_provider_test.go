@@ -23,9 +23,11 @@ type settings struct {
 	Crash    string   `json:"crash,omitempty"`
 	Silent   bool     `json:"silent,omitempty"`
 	PollsAs  string   `json:"pollsAs,omitempty"`
-	// Bug befalls one in Every workflows, or all.
-	Bug   bug `json:"bug,omitempty"`
-	Every int `json:"every,omitempty"`
+	// Bug befalls one in Every workflows of the type Only, or all. Each of those also takes Slower.
+	Only   string        `json:"only,omitempty"`
+	Slower time.Duration `json:"slower,omitempty"`
+	Bug    bug           `json:"bug,omitempty"`
+	Every  int           `json:"every,omitempty"`
 	// Refuse makes Ensure fail for good, and Invalid makes Validate fail.
 	Refuse   string `json:"refuse,omitempty"`
 	Invalid  string `json:"invalid,omitempty"`

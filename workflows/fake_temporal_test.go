@@ -95,7 +95,9 @@ func (f fakeTemporal) DescribeWorkerDeploymentVersion(_ context.Context, req *ws
 		return nil, serviceerror.NewNotFound("Worker Deployment Version not found")
 	}
 	resp := &ws.DescribeWorkerDeploymentVersionResponse{
-		WorkerDeploymentVersionInfo: &deploymentpb.WorkerDeploymentVersionInfo{Status: f.records[build].status, CreateTime: timestamppb.New(f.records[build].created)},
+		WorkerDeploymentVersionInfo: &deploymentpb.WorkerDeploymentVersionInfo{
+			Status: f.records[build].status, CreateTime: timestamppb.New(f.records[build].created), Metadata: &deploymentpb.VersionMetadata{Entries: f.records[build].metadata},
+		},
 	}
 	if info := resp.GetWorkerDeploymentVersionInfo(); f.records[build].activated {
 		info.FirstActivationTime = info.GetCreateTime()
@@ -113,10 +115,31 @@ func (f fakeTemporal) DescribeWorkerDeploymentVersion(_ context.Context, req *ws
 		}
 		if age := f.backlog[build]; age > 0 {
 			q.Stats = &taskqueuepb.TaskQueueStats{ApproximateBacklogCount: 1000, ApproximateBacklogAge: durationpb.New(age)}
+			if f.isDispatching {
+				q.Stats.TasksDispatchRate = 1
+			}
 		}
 		resp.VersionTaskQueues = append(resp.VersionTaskQueues, q)
 	}
 	return resp, nil
+}
+
+func (f fakeTemporal) UpdateWorkerDeploymentVersionMetadata(_ context.Context, req *ws.UpdateWorkerDeploymentVersionMetadataRequest, _ ...grpc.CallOption) (*ws.UpdateWorkerDeploymentVersionMetadataResponse, error) {
+	build := req.GetDeploymentVersion().GetBuildId()
+	leave, err := f.enter("Note " + build)
+	defer leave()
+	if err != nil {
+		return nil, err
+	}
+	if f.records[build] == nil {
+		return nil, serviceerror.NewNotFound("Worker Deployment Version not found")
+	}
+	f.records[build].metadata = req.GetUpsertEntries()
+	f.notes++
+	for _, payload := range req.GetUpsertEntries() {
+		f.scan("a version's metadata", payload.GetData())
+	}
+	return &ws.UpdateWorkerDeploymentVersionMetadataResponse{}, nil
 }
 
 func (f fakeTemporal) DescribeTaskQueue(_ context.Context, req *ws.DescribeTaskQueueRequest, _ ...grpc.CallOption) (*ws.DescribeTaskQueueResponse, error) {

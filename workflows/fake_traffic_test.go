@@ -35,28 +35,76 @@ const (
 	panics        bug = "panics"
 	panicsLater   bug = "panicsLater"
 	activityFails bug = "activityFails"
+	hangs         bug = "hangs"
+	cancels       bug = "cancels"
+	loops         bug = "loops"
 )
+
+// flow is a workflow type of the traffic.
+type flow struct {
+	name string
+	// One in every workflows is of this type, and takes that long on a good build.
+	every int
+	takes time.Duration
+	// fails is true for a type that no build can run.
+	fails, upgrades bool
+}
+
+// startFlow starts a workflow of the traffic on the build that routing gives it to.
+func (w *world) startFlow(f flow) *execution {
+	e := &execution{id: fmt.Sprint("order-", len(w.workflows)), flow: f.name, build: w.current, started: w.now, closedAt: w.now}
+	if w.toRamp[f.name] += float64(w.percent) / 100; w.toRamp[f.name] >= 1 {
+		e.build, w.toRamp[f.name] = w.ramping, w.toRamp[f.name]-1
+	}
+	if c := w.compute[e.build]; c != nil && cmp.Or(c.Only, f.name) == f.name {
+		if c.served++; c.served%cmp.Or(c.Every, 1) == 0 {
+			e.bug, f.takes = c.Bug, f.takes+c.Slower
+		}
+	}
+	if f.fails {
+		e.bug = fails
+	}
+	if e.bug == "" && w.outageBug != "" {
+		e.bug, e.awaitsOutage = w.outageBug, w.outageBug != fails
+	}
+	e.unattributed, e.pinned = e.bug == panics, e.bug != panics && !f.upgrades
+	switch outcome, ends := endings[e.bug]; {
+	case ends && f.takes > 0:
+		e.outcome, e.endsAt = outcome, w.now.Add(f.takes)
+	case ends:
+		e.end(w.now, outcome)
+	}
+	w.workflows = append(w.workflows, e)
+	return e
+}
+
+var endings = map[bug]enumspb.WorkflowExecutionStatus{
+	"": enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED, fails: enumspb.WORKFLOW_EXECUTION_STATUS_FAILED,
+	cancels: enumspb.WORKFLOW_EXECUTION_STATUS_CANCELED, loops: enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW,
+}
+
+// nextFlow returns the first type of the mix whose turn it is, and else an order.
+func (w *world) nextFlow() flow {
+	w.flows++
+	if i := slices.IndexFunc(w.mix, func(f flow) bool { return w.flows%f.every == 0 }); i >= 0 {
+		return w.mix[i]
+	}
+	return flow{name: "Order"}
+}
+
+func (e *execution) workflowType() string { return cmp.Or(e.kind, e.flow, "Waiter") }
 
 // runWorkflows starts the traffic that is due by now, and ends gates and checks.
 func (w *world) runWorkflows(now time.Time) {
 	for w.due += w.traffic * now.Sub(w.now).Seconds(); w.due >= 1 && w.current != ""; w.due-- {
-		e := &execution{id: fmt.Sprint("order-", len(w.workflows)), build: w.current, pinned: true, started: w.now, closedAt: w.now}
-		if w.toRamp += float64(w.percent) / 100; w.toRamp >= 1 {
-			e.build, w.toRamp = w.ramping, w.toRamp-1
-		}
-		if c := w.compute[e.build]; c != nil {
-			if c.served++; c.served%cmp.Or(c.Every, 1) == 0 {
-				e.bug = c.Bug
-			}
-		}
-		e.closed, e.unattributed, e.pinned = e.bug == "" || e.bug == fails, e.bug == panics, e.bug != panics
-		if e.bug == fails {
-			e.outcome = enumspb.WORKFLOW_EXECUTION_STATUS_FAILED
-		}
-		w.workflows = append(w.workflows, e)
+		w.startFlow(w.nextFlow())
 	}
 	for _, e := range w.workflows {
 		switch result := w.checks[e.kind]; {
+		case !e.closed && !e.endsAt.IsZero() && !now.Before(e.endsAt):
+			e.end(e.endsAt, e.outcome)
+		case !e.closed && e.awaitsOutage && w.outageBug == "":
+			e.end(w.now, enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED)
 		case e.closed || e.kind == "" || now.Sub(e.started) < time.Second:
 		case result == "ok":
 			e.end(now, enumspb.WORKFLOW_EXECUTION_STATUS_COMPLETED)
@@ -134,6 +182,7 @@ func clause(text string) (func(*execution) bool, error) {
 		// That time is the wall clock's, and only chooses a sample.
 		return func(*execution) bool { return true }, nil
 	}
+	limit, _ := strconv.Atoi(text[strings.LastIndex(text, " ")+1:])
 	for prefix, match := range map[string]func(*execution) bool{
 		"TemporalWorkerDeploymentVersion IN": func(e *execution) bool {
 			return !e.unattributed && (e.dotted && has(name+"."+e.build) || !e.dotted && has(name+":"+e.build))
@@ -142,7 +191,13 @@ func clause(text string) (func(*execution) bool, error) {
 		"TemporalWorkerDeployment IS NULL":           func(e *execution) bool { return e.unattributed },
 		"TemporalWorkflowVersioningBehavior IS NULL": func(e *execution) bool { return e.unattributed },
 		"TaskQueue NOT IN":                           func(e *execution) bool { return !has(cmp.Or(e.queue, "orders")) },
-		"WorkflowType NOT IN":                        func(e *execution) bool { return !has(e.kind) },
+		"WorkflowType NOT IN":                        func(e *execution) bool { return !has(e.workflowType()) },
+		"WorkflowType IN":                            func(e *execution) bool { return has(e.workflowType()) },
+		"ExecutionTime >=":                           func(e *execution) bool { return !e.started.Before(at) },
+		"ExecutionTime <":                            func(e *execution) bool { return e.started.Before(at) },
+		"ExecutionDuration >":                        func(e *execution) bool { return e.closed && e.closedAt.Sub(e.started) > time.Duration(limit) },
+		"ExecutionDuration <=":                       func(e *execution) bool { return e.closed && e.closedAt.Sub(e.started) <= time.Duration(limit) },
+		"CloseTime <=":                               func(e *execution) bool { return e.closed && !e.closedAt.After(at) },
 		"TemporalWorkerDeployment =":                 func(e *execution) bool { return !e.unattributed && has(name) },
 		"TemporalWorkflowVersioningBehavior =":       func(e *execution) bool { return e.pinned == has("Pinned") },
 		"TemporalReportedProblems IS NOT NULL":       func(e *execution) bool { return e.bug == panicsLater },
@@ -230,17 +285,42 @@ func (f fakeTemporal) ListWorkflowExecutions(_ context.Context, req *ws.ListWork
 		found, resp.NextPageToken = found[:size], []byte(strconv.Itoa(found[size-1]))
 	}
 	for _, i := range found {
+		e, _ := f.shown(f.workflows[i])
 		info := &workflowpb.WorkflowExecutionInfo{
-			Execution: &commonpb.WorkflowExecution{WorkflowId: f.workflows[i].id, RunId: strconv.Itoa(i)}, TaskQueue: cmp.Or(f.workflows[i].queue, "orders"),
+			Execution: &commonpb.WorkflowExecution{WorkflowId: e.id, RunId: strconv.Itoa(i)}, TaskQueue: cmp.Or(e.queue, "orders"),
+			Type: &commonpb.WorkflowType{Name: e.workflowType()}, Status: e.status(), ExecutionTime: timestamppb.New(e.started),
 		}
-		if e, _ := f.shown(f.workflows[i]); !e.unattributed {
+		if e.closed {
+			info.CloseTime = timestamppb.New(e.closedAt)
+		}
+		if !e.unattributed {
 			info.SearchAttributes = &commonpb.SearchAttributes{IndexedFields: map[string]*commonpb.Payload{
-				"TemporalWorkerDeploymentVersion": {}, "TemporalWorkflowVersioningBehavior": {},
+				"TemporalWorkerDeployment": keyword(name), "TemporalWorkerDeploymentVersion": keyword(name + map[bool]string{false: ":", true: "."}[e.dotted] + e.build),
+				"TemporalWorkflowVersioningBehavior": keyword(map[bool]string{false: "AutoUpgrade", true: "Pinned"}[e.pinned]),
 			}}
 		}
 		resp.Executions = append(resp.Executions, info)
 	}
 	return resp, cmp.Or(err, badQuery)
+}
+
+func keyword(value string) *commonpb.Payload {
+	return &commonpb.Payload{Metadata: map[string][]byte{"encoding": []byte("json/plain")}, Data: []byte(strconv.Quote(value))}
+}
+
+// QueryWorkflow is answered only by a worker that is there now.
+func (f fakeTemporal) QueryWorkflow(_ context.Context, req *ws.QueryWorkflowRequest, _ ...grpc.CallOption) (*ws.QueryWorkflowResponse, error) {
+	answers := false
+	if _, err := onWorkflow(f, "Query", req.GetExecution(), func(e *execution) *struct{} {
+		answers = f.polling(e.build)
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	if !answers {
+		return nil, serviceerror.NewDeadlineExceeded("context deadline exceeded")
+	}
+	return nil, serviceerror.NewQueryFailed("unknown queryType")
 }
 
 func (w *world) find(id string) (*execution, error) {

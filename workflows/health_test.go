@@ -133,7 +133,7 @@ func TestUpgradedWorkflowsThatBreakOnTheNewBuildCountAndOldWrecksDoNot(t *testin
 	for _, e := range old {
 		e.closedAt = s.now
 	}
-	s.withdrawn("auto-upgraded workflows")
+	s.withdrawn(`10 of 10 auto-upgraded "Waiter" workflows`)
 }
 
 func TestHealthIsWatchedDuringAPauseAndAnApproval(t *testing.T) {
@@ -193,7 +193,7 @@ func TestExternalWorkersThatVanishLoseTheRamp(t *testing.T) {
 
 func TestCheckThatCannotBeMadeNeitherPassesNorFails(t *testing.T) {
 	t.Parallel()
-	for _, call := range []string{"Count", "List", "Observe", "DescribeVersion"} {
+	for _, call := range []string{"List", "Observe", "DescribeVersion"} {
 		s := busy(t, settings{})
 		s.apply("v2", steps("{}"))
 		s.reachRamp("v2", 25)
@@ -222,7 +222,8 @@ func TestThinTrafficProceedsAndSaysSo(t *testing.T) {
 	s := live(t)
 	s.release("v2", steps("{}"))
 	require.Equal(t, api.VerdictNotEnoughEvidence, s.status().Health.Verdict)
-	require.Len(t, s.events(api.EventHealth), 4)
+	require.Len(t, s.events(api.EventHealth), 5)
+	require.Contains(t, s.events(api.EventHealth)[4].Message, "v2 has yet to prove itself with any work")
 	require.Contains(t, s.events(api.EventHealth)[0].Message, "not enough evidence")
 }
 
@@ -258,9 +259,13 @@ func TestTrafficNeverLoopsBetweenTwoBadBuilds(t *testing.T) {
 	s.compute["v1"].Crash = "no image"
 	s.do(api.CommandAbort, nil)
 	require.Equal(t, api.ReasonNoFallback, s.reach(api.PhaseBlocked).Reason)
-	s.apply("v4", runs(settings{Bug: fails}))
-	require.Contains(t, s.reach(api.PhaseFailed).Message, "the traffic stays on it, since v3 was aborted too")
-	require.Equal(t, "v4", s.current)
+	s.writes = nil
+	s.apply("v4", runs(settings{Bug: panics}))
+	s.reach(api.PhaseBaking)
+	require.Contains(t, s.reach(api.PhaseBlocked).Message, "the traffic stays on v4 until v1 can take it")
+	s.compute["v1"].Crash, s.compute["v1"].Bug = "", ""
+	s.reach(api.PhaseFailed)
+	require.Equal(t, []string{"SetCurrent v4", "SetCurrent v1"}, s.routingWrites())
 }
 
 func TestPersonsRampIsNotWithdrawnByHealth(t *testing.T) {
@@ -305,7 +310,13 @@ func TestPrometheusCheck(t *testing.T) {
 	s := busy(t, settings{}, func(w *world) { w.prometheusURL = prometheus.URL })
 	answer.Store(value("NaN"))
 	s.apply("v2", policy)
+	require.Contains(t, s.reach(api.PhaseBlocked).Message, "has had no answer")
+	require.Equal(t, float32(25), s.percent)
+	answer.Store(value("0"))
 	s.reachRamp("v2", 50)
+	answer.Store("")
+	s.run(10 * time.Second)
+	require.Equal(t, api.VerdictNotEnoughEvidence, s.status().Health.Verdict, "it has had an answer before")
 	require.Equal(t, `errors{build="v2"}`, asked.Load())
 	answer.Store("not JSON")
 	s.reach(api.PhaseBlocked)

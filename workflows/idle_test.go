@@ -74,15 +74,20 @@ func (s *sim) billOfADay(each func()) bill {
 
 func TestIdleDayCostsATimerAndAnActivityForEachProbe(t *testing.T) {
 	t.Parallel()
+	// A probation costs nothing until its end, which takes one timer.
+	const longProbation = `"rollout": {"probation": "72h"}`
 	for label, setUp := range map[string]func(*sim){
 		"one version": func(s *sim) { s.release("v1", hourly) },
 		"external": func(s *sim) {
 			s.outsiders["v1"] = []string{"orders"}
 			s.release("v1", hourly, outside)
 		},
-		"a version is kept": func(s *sim) { s.release("v1"); s.release("v2", hourly, `"retire": {"keep": 1}`) },
-		"a delete is ahead": func(s *sim) { s.release("v1"); s.release("v2", hourly, `"retire": {"deleteAfter": "72h"}`) },
-		"20 drain":          func(s *sim) { s.drain(20, 1) },
+		"a version is kept": func(s *sim) { s.release("v1"); s.release("v2", hourly, longProbation, `"retire": {"keep": 1}`) },
+		"a delete is ahead": func(s *sim) {
+			s.release("v1")
+			s.release("v2", hourly, longProbation, `"retire": {"deleteAfter": "72h"}`)
+		},
+		"20 drain": func(s *sim) { s.drain(20, 1) },
 		"it is degraded": func(s *sim) {
 			s.release("v1", hourly)
 			s.compute["v1"].Crash = "exit status 1"

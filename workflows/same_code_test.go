@@ -23,6 +23,8 @@ func TestOtherCodeUnderTheIDOfAFoundVersionIsRefused(t *testing.T) {
 	for name, apply := range map[string]func(*sim){
 		"as the workflow's first command": func(s *sim) { s.startOver(spec("v1", other)) },
 		"after a probe has found the version": func(s *sim) {
+			// It has no note to learn the settings from.
+			s.records["v1"].metadata = nil
 			s.startOver(spec("v2", manual))
 			s.reach(api.PhaseAwaitingPromotion)
 			s.apply("v1", other)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	workerpb "go.temporal.io/api/worker/v1"
 	ws "go.temporal.io/api/workflowservice/v1"
@@ -63,13 +64,20 @@ type world struct {
 	outsiders map[string][]string
 
 	// traffic is how many workflows start each second, due how many are owed, and
-	// toRamp how much of one is owed to the ramping build.
-	traffic, due, toRamp float64
+	// toRamp how much of one of each type is owed to the ramping build.
+	traffic, due float64
+	toRamp       map[string]float64
+	// mix has the types beside Order, and flows counts the workflows of the traffic.
+	mix   []flow
+	flows int
+	// outageBug befalls every workflow on every build. Those that it leaves open finish when it ends.
+	outageBug bug
 	// checks says how a gate or a check of each type goes: "" for never ending,
 	// "ok", or the message that it fails with.
 	checks map[string]string
 	// backlog is the age of the oldest task that waits for each build.
-	backlog map[string]time.Duration
+	backlog       map[string]time.Duration
+	isDispatching bool
 	// activitySlots is what each build's heartbeats say, or nil if there are none.
 	activitySlots map[string]*workerpb.WorkerSlotsInfo
 
@@ -107,6 +115,7 @@ type world struct {
 
 	// writes are Tenure's writes that landed, and broken the promises that they broke.
 	writes []string
+	notes  int
 	broken []string
 	forced bool
 	witness
@@ -118,6 +127,7 @@ type record struct {
 	activated bool
 	checkAt   time.Time
 	queues    []string
+	metadata  map[string]*commonpb.Payload
 	// stray is true if no worker that this workflow expected made it, and shownAt is since when each describe has listed it.
 	stray   bool
 	shownAt time.Time
@@ -139,6 +149,10 @@ type execution struct {
 
 	// queue is empty for the deployment's own.
 	id, kind, queue string
+	// flow is the type of a workflow of the traffic, which ends by itself at endsAt or with the outage.
+	flow         string
+	endsAt       time.Time
+	awaitsOutage bool
 	// outcome is the status of a closed one; the zero value is Completed.
 	outcome  enumspb.WorkflowExecutionStatus
 	closedAt time.Time
@@ -155,7 +169,7 @@ func newWorld(now time.Time) *world {
 	return &world{
 		now: now, records: map[string]*record{}, polls: map[poller]time.Time{},
 		home: "here", compute: map[string]*compute{}, archived: map[string]bool{}, outsiders: map[string][]string{},
-		checks: map[string]string{}, backlog: map[string]time.Duration{},
+		toRamp: map[string]float64{}, checks: map[string]string{}, backlog: map[string]time.Duration{},
 		openWork: openWork{
 			usualQueues: []string{"orders"}, beats: map[string]beat{}, rivals: map[string]time.Time{}, schedules: map[string]*schedule{},
 		},

@@ -3,10 +3,14 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/plan/report"
+	"github.com/tenure/tenure/internal/terminal"
+	"github.com/tenure/tenure/internal/words"
 )
 
 // stepsAround is how many steps are spelled out on each side of the present one.
@@ -24,7 +28,7 @@ func printProgress(out *stream, status api.Status, now time.Time) {
 		out.field("Gate", fmt.Sprintf("%s (workflow %s)", verdictLine(gate.Verdict, "Running", gate.Message), gate.WorkflowID))
 	}
 	if status.Health != nil {
-		printHealth(out, *status.Health, status.Target, now)
+		printHealth(out, *status.Health, now)
 	}
 	if r := status.Rescue; r != nil {
 		kind := string(r.Mode)
@@ -79,28 +83,59 @@ func verdictLine(verdict api.Verdict, unknown, message string) string {
 	return word + ": " + message
 }
 
-func printHealth(out *stream, health api.HealthStatus, target string, now time.Time) {
+func printHealth(out *stream, health api.HealthStatus, now time.Time) {
 	text := verdictLine(health.Verdict, "Unknown", health.Message)
 	if !health.LastCheckTime.IsZero() {
 		text += fmt.Sprintf(" (%s ago)", age(now, health.LastCheckTime))
 	}
 	out.field("Health", text)
-	sample := func(build string, s *api.Sample) string {
-		return fmt.Sprintf("%d of %d failed on %s", s.Failed, s.Total, cmp.Or(build, "unversioned"))
-	}
 	for _, finding := range health.Findings {
-		switch {
-		case finding.Message == health.Message:
-			// The first line has said it, counts and all.
-		case finding.New != nil && finding.Baseline != nil:
-			out.field("", fmt.Sprintf("%s: %s, %s", finding.Measure, sample(target, finding.New), sample(health.Baseline, finding.Baseline)))
-		case finding.New != nil:
-			out.field("", fmt.Sprintf("%s: %s", finding.Measure, sample(target, finding.New)))
-		default:
+		// The first line has said the gravest, and the table has the counts of each type.
+		if finding.Message != health.Message && (finding.Type == "" || finding.Verdict != api.VerdictPass) {
 			out.field("", fmt.Sprintf("%s: %s", finding.Measure, verdictLine(finding.Verdict, "Unknown", finding.Message)))
 		}
 	}
 	printExamples(out, health.Examples)
+	if unproven := report.Unproven(health.Unproven, health.UnprovenCount); !health.ProbationUntil.IsZero() {
+		out.field("Unproven", fmt.Sprintf("%s, on probation until %s", unproven, stamp(health.ProbationUntil)))
+	} else if health.UnprovenCount > 0 {
+		out.field("Unproven", unproven)
+	}
+}
+
+// printTypes prints how each workflow type fares on the target and on its baseline.
+func printTypes(out *stream, health api.HealthStatus, target string) {
+	rows := [][]string{{"TYPE", "VERDICT", "ON " + target, "ON " + cmp.Or(health.Baseline, "unversioned")}}
+	for _, t := range health.Types {
+		rows = append(rows, []string{terminal.OneLine(words.Example(t.Type)), string(t.Verdict), typeCounts(t.New), typeCounts(t.Baseline)})
+	}
+	lines := terminal.Align(rows)
+	out.line(lines[0])
+	for i, t := range health.Types {
+		out.line(lines[i+1])
+		if t.Message != "" && !slices.ContainsFunc(health.Findings, func(f api.Finding) bool { return f.Message == t.Message }) {
+			out.paragraph("  ", t.Message)
+		}
+		if len(t.Examples) > 0 {
+			out.paragraph("  such as ", strings.Join(t.Examples, ", "))
+		}
+	}
+}
+
+func typeCounts(c api.TypeCounts) string {
+	if c.Total == 0 {
+		return none
+	}
+	text := fmt.Sprintf("%d/%d done", c.Finished, c.Total)
+	if c.UsualTime > 0 {
+		text += " in " + report.Roughly(time.Duration(c.UsualTime))
+	}
+	for i, n := range []int64{c.Failed, c.Late, c.Stuck} {
+		if n > 0 {
+			text += fmt.Sprintf(", %d %s", n, []string{"failed", "late", "stuck"}[i])
+		}
+	}
+	return text
 }
 
 func printExamples(out *stream, workflowIDs []string) {

@@ -86,7 +86,7 @@ func ParsePercent(text string) (float32, error) {
 	number := strings.TrimSpace(strings.TrimSuffix(text, "%"))
 	percent, err := strconv.ParseFloat(number, 32)
 	if err != nil || !decimal.MatchString(number) {
-		return 0, fmt.Errorf("%s is not a percentage; write a number above 0 and up to 100, as in 10 or 2.5", Quote(text))
+		return 0, fmt.Errorf("%s is not a percentage; write a number from 0 to 100, as in 10 or 2.5", Quote(text))
 	}
 	return float32(percent), nil
 }

@@ -35,9 +35,9 @@ func goodAnswers(s *wire.State, view *wire.View) (results []wire.Result) {
 	}
 	for _, job := range s.Jobs {
 		results = append(results, wire.Result{
-			Job: job.ID, View: *view, Look: wire.Look{View: new(*view)}, Write: wire.Write{Token: view.Token},
+			Job: job.ID, View: *view, Look: wire.Look{View: new(*view), Note: wire.NoteResult{Found: &wire.Note{}}}, Write: wire.Write{Token: view.Token},
 			Readiness: wire.Readiness{View: *view, Queues: polled, Serving: polled},
-			Traffic:   wire.Traffic{Workers: wire.Liveness{Queues: []wire.QueueActivity{{QueueID: polled[0].QueueID, Polled: true}}}},
+			Traffic:   wire.Traffic{Evidence: &wire.Evidence{}, Workers: wire.Liveness{Queues: []wire.QueueActivity{{QueueID: polled[0].QueueID, Polled: true}}}},
 		})
 	}
 	return results

@@ -86,14 +86,6 @@ func awaitSpec(t *turn, first bool, commands []wire.Command) {
 	}
 }
 
-func watchHealth(t *turn) {
-	if t.watchesHealth() {
-		t.health.Watch(t.healthFacts())
-	} else {
-		t.fx.Cancel(wire.LaneHealth)
-	}
-}
-
 func runChecks(t *turn) {
 	if id := t.checks.Advance(t.checkFacts()); id != "" {
 		t.rollout.NoteGate(api.GateStatus{WorkflowID: id, Verdict: api.VerdictUnknown})
@@ -139,6 +131,9 @@ func retireVersions(t *turn) {
 // lookAndTell runs the monitor, the probe and the webhook, which go on whatever else the deployment does.
 func lookAndTell(t *turn) {
 	if t.serving.Advance(t.servingFacts()) {
+		t.probe.Request()
+	}
+	if !t.probe.IsPending() && wantsProbeForNote(t.store()) {
 		t.probe.Request()
 	}
 	schedule := wire.ProbeSchedule{Name: t.name, Interval: wire.Policy(t.spec).Probe.Interval.Value()}

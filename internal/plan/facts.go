@@ -6,6 +6,7 @@ import (
 	"github.com/tenure/tenure/internal/plan/checks"
 	"github.com/tenure/tenure/internal/plan/deletion"
 	"github.com/tenure/tenure/internal/plan/health"
+	"github.com/tenure/tenure/internal/plan/report"
 	"github.com/tenure/tenure/internal/plan/rescue"
 	"github.com/tenure/tenure/internal/plan/rollout"
 	"github.com/tenure/tenure/internal/plan/serving"
@@ -58,10 +59,11 @@ func (t *turn) rolloutFacts() *rollout.Facts {
 	if target := t.versions.Get(r.Target); target != nil {
 		f.HasSlot = version.HasSlotFor(t.versions, target, versions)
 	}
-	if earlier := t.builds.Candidates(r.Target); len(earlier) > 0 {
-		if v := t.versions.Get(earlier[0]); v != nil && v.Stage() == version.Up {
-			f.Previous = v.ID()
-		}
+	if good := t.builds.LastGood(f.View.Current, r.Target); good != f.View.Current {
+		f.LastGood = good
+	}
+	if t.watchesHealth() || t.rollout.Phase() == rollout.Comparing {
+		f.Doubt, f.Outage, f.OnProbation, f.OpenUpgraded = t.health.Doubt(), t.health.Outage(), t.health.IsOnProbation(), t.health.OpenUpgraded()
 	}
 	return f
 }
@@ -78,29 +80,56 @@ func (t *turn) buildFacts(buildID string) rollout.Build {
 	return b
 }
 
-// watchesHealth reports whether the target has traffic that could be withdrawn.
-// A return to an earlier build is never judged, so that traffic cannot loop
-// between two bad ones. Nor is routing that a person has taken into their hands.
+// isJudged reports whether the rollout is one that health has a say in. A return to
+// an earlier build never is, so that traffic cannot loop between two bad ones.
+func (t *turn) isJudged() bool {
+	return t.spec != nil && *t.spec.Rollout.Health.Enabled && !t.rollout.Stored().Direct
+}
+
+// probation returns how long one lasts. A spec that an earlier release stored does not say.
+func (t *turn) probation() time.Duration {
+	if length := t.spec.Rollout.Probation; length != nil {
+		return length.Value()
+	}
+	return t.spec.WithDefaults().Rollout.Probation.Value()
+}
+
+// watchesHealth reports whether the target has traffic that could be withdrawn, or has lost it to a doubt.
+// Routing that a person has taken into their hands is left to them.
 func (t *turn) watchesHealth() bool {
 	r, view := t.rollout.Stored(), t.view()
-	if t.spec == nil || view == nil || !*t.spec.Rollout.Health.Enabled || r.Direct || r.Pause.ByRoutingChange || t.deletion.IsAsked() {
+	if t.spec == nil || view == nil || !*t.spec.Rollout.Health.Enabled || r.Pause.ByRoutingChange || t.deletion.IsAsked() {
 		return false
 	}
-	ramps := view.Ramping == r.Target && view.Percent > 0
-	bakes := view.Current == r.Target && r.Promoted && t.spec.Rollout.Bake.Value() > 0
-	return t.rollout.Phase().IsUnderWay() && (ramps || bakes)
+	switch phase := t.rollout.Phase(); phase {
+	case rollout.Comparing:
+		return true
+	case rollout.Ready:
+		return t.health.IsOnProbation() && view.Current == r.Target
+	default:
+		bakes := view.Current == r.Target && r.Promoted && t.spec.Rollout.Bake.Value() > 0
+		return phase.IsUnderWay() && !r.Direct && (view.Ramping == r.Target || bakes)
+	}
 }
 
 // healthFacts needs a target that is watched.
 func (t *turn) healthFacts() *health.Facts {
-	r := t.rollout.Stored()
+	r, view := t.rollout.Stored(), t.view()
 	f := &health.Facts{
-		Deployment: t.name, Spec: t.spec, Rollout: r.ID, Target: t.versions.Get(r.Target).Stored(),
-		Baseline: t.view().Current, Promoted: r.Promoted, HoldEnd: t.rollout.Clocks().HoldEnd(), LookNow: t.lookNow,
+		Deployment: t.name, Spec: t.spec, Rollout: r.ID, Target: t.versions.Get(r.Target).Stored(), Probation: t.probation(),
+		Promoted: view.Current == r.Target, HoldEnd: t.rollout.Clocks().HoldEnd(), LookNow: t.lookNow,
 	}
-	if r.Promoted {
+	switch {
+	case t.health.Doubt() != nil || t.health.IsOnProbation():
+		f.Baseline = t.health.Baseline()
+	case f.Promoted:
 		f.Baseline = r.Fallback
+	default:
+		f.Baseline = t.builds.LastGood(view.Current, r.Target)
 	}
+	f.BaselineHasTraffic = view.Current == f.Baseline && view.Percent < 100
+	f.CanGoBack = view.Current == f.Baseline || !t.builds.IsMarked(f.Baseline) && (f.Baseline != "" || r.Unversioned)
+	f.HasLeft = view.Routing == wire.Routing{Current: f.Baseline}
 	return f
 }
 
@@ -110,7 +139,7 @@ func (t *turn) checkFacts() *checks.Facts {
 		Deployment: t.name, Spec: t.spec, Rollout: r.ID, Target: r.Target,
 		// A gate's failure would withdraw routing that a person has taken into their hands.
 		WantsGate:   r.Verified && !r.Pause.ByRoutingChange && !t.deletion.IsAsked() && t.rollout.AwaitsGate(t.spec, t.view()),
-		WantsChecks: t.watchesHealth(), StageSince: t.health.Stage().Since, LastEnded: map[int]time.Time{},
+		WantsChecks: t.watchesHealth() && t.health.Doubt() == nil && !t.health.IsOnProbation(), StageSince: t.health.Stage().Since, LastEnded: map[int]time.Time{},
 	}
 	if f.WantsChecks {
 		for slot := range t.spec.Rollout.Health.Checks {
@@ -145,6 +174,9 @@ func (t *turn) servingFacts() *serving.Facts {
 	f := &serving.Facts{Deployment: t.name, Propagated: t.routing.Known.HasPropagated()}
 	if t.view() != nil && t.spec != nil && !t.deletion.IsAsked() {
 		f.Current = t.versions.Get(t.view().Current).Stored()
+	}
+	if d := t.health.Doubt(); d != nil && d.Stays != "" {
+		f.FailedOnProbation = new(report.FailedOnProbation(t.rollout.Target(), d))
 	}
 	if f.Current == nil || t.rollout.Phase() != rollout.Ready || t.rollout.Target() != f.Current.BuildID {
 		// A rollback leaves the target, and so would end at this very build.

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/plan/health"
 	"github.com/tenure/tenure/internal/plan/notify"
-	"github.com/tenure/tenure/internal/plan/report"
 	"github.com/tenure/tenure/internal/plan/wire"
 	"github.com/tenure/tenure/internal/protocol"
 )
@@ -78,12 +78,24 @@ func LookRequest(s *wire.State, job *wire.Job) wire.LookRequest {
 		}
 	}
 	if job.Kind == wire.ValidateProvider {
-		req.Validate, req.Serving = validations(s), servingRequest(s)
+		req.Validate, req.Serving, req.Probation = validations(s), servingRequest(s), probationRequest(s, job.Started)
+		if req.ReadNote, req.WriteNote = s.Builds.Unread, noteToWrite(s); req.WriteNote != nil {
+			req.WriteNote.Note.Serial = job.ID
+		}
 	}
 	return req
 }
 
-func places(s *wire.State) (all []wire.Place) {
+// probationRequest returns nil unless the workflow waits for news of a probation.
+func probationRequest(s *wire.State, now time.Time) *wire.HealthRequest {
+	if s.Health.ProbationUntil.IsZero() || s.Rollout.Stage != wire.RolloutReady {
+		return nil
+	}
+	return new(health.Request(s, now))
+}
+
+func places(s *wire.State) []wire.Place {
+	all := slices.Clone(s.Builds.Places)
 	for _, v := range s.SortedVersions() {
 		if place := (wire.Place{Provider: v.Provider, Name: v.Place}); v.Place != "" && !v.NeverCreated && !slices.Contains(all, place) {
 			all = append(all, place)
@@ -157,12 +169,9 @@ func VersionRequest(s *wire.State, job *wire.Job) wire.VersionRequest {
 
 // HealthRequest returns the input of CheckHealth.
 func HealthRequest(s *wire.State, job *wire.Job) wire.HealthRequest {
-	h := s.Health
-	return wire.HealthRequest{
-		Deployment: s.Name, Version: ref(s, job.BuildID), Baseline: h.Baseline,
-		Since: h.Since, Age: job.Started.Sub(h.Since), WantRecord: h.Record == nil, Queries: job.Queries,
-		Decisive: health.IsDecisive(&h, job, report.HoldsUntil(s)),
-	}
+	req := health.Request(s, job.Started)
+	req.Queries = job.Queries
+	return req
 }
 
 // RunRequest returns the input of StartCheck, AwaitCheck and EndCheck.

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/plan/health"
 	"github.com/tenure/tenure/internal/plan/wire"
 )
 
@@ -40,25 +39,6 @@ func TestAbortBehindAWriteThatFoundNoBudgetIsUrgentAndDoesNotBackOff(t *testing.
 	off := turn(wire.Input{Results: []wire.Result{{Job: read.ID, View: *s.View}}})
 	require.Equal(t, []any{wire.SetRamp, ""}, []any{off.Kind, off.BuildID})
 	require.True(t, RoutingRequest(s, off).Urgent)
-}
-
-func TestLookIsDecisiveWhenAStepOrAVerdictWaitsForIt(t *testing.T) {
-	for name, tc := range map[string]struct {
-		set      func(*wire.State)
-		decisive bool
-	}{
-		"early in a hold":  {func(*wire.State) {}, false},
-		"as a hold ends":   {func(s *wire.State) { s.Rollout.Held.Since = noon.Add(health.LookAhead - time.Minute) }, true},
-		"after a hold":     {func(s *wire.State) { s.Health.Stage.Overdue = noon }, true},
-		"while it is held": {func(s *wire.State) { s.Health.Stage = wire.HealthStage{Overdue: noon, Cleared: true} }, false},
-		"under suspicion":  {func(s *wire.State) { s.Health.SuspectSince = noon }, true},
-		"it looked worse":  {func(s *wire.State) { s.Health.Worse = []api.Measure{api.MeasureActivities} }, true},
-	} {
-		s := onTheRamp(t)
-		s.Headline.Reason, s.Rollout.Held.Since = api.ReasonHolding, noon
-		tc.set(s)
-		require.Equal(t, tc.decisive, HealthRequest(s, &wire.Job{Kind: wire.CheckHealth, BuildID: "v2", Started: noon}).Decisive, name)
-	}
 }
 
 // awaitingWorkers returns a deployment that looks at v2's workers before its next step.

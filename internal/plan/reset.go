@@ -37,6 +37,7 @@ func takeReset(t *turn, in wire.Input) {
 	t.probe.StartOver()
 	t.deletion = deletion.Load(&wire.State{}, t.fx)
 	t.rollout.DropIntentions()
+	t.health.EndProbation()
 	t.rescue.Stop(t.name, report.RescueEndedByReset)
 	t.versions.DropIntentions()
 }

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/plan/openwork"
 	"github.com/tenure/tenure/internal/plan/readiness"
@@ -38,7 +40,9 @@ func takeLook(t *turn, job *wire.Job, result wire.Result) {
 	}
 	viewIsLatest := look.View != nil && see(t, job, *look.View)
 	for _, inventory := range look.Inventories {
-		version.TakeInventory(t.versions, job, inventory, t.versionFacts())
+		if version.TakeInventory(t.versions, job, inventory, t.versionFacts()); inventory.Error == "" {
+			t.builds.NoteSearched(wire.Place{Provider: inventory.Provider, Name: inventory.Place})
+		}
 	}
 	visible := t.fx.Marker.Take(job, look.MarkerShown, t.fx.NextJob())
 	if t.deletion.Stored().CountsOpenWork() && t.view() != nil {
@@ -48,7 +52,11 @@ func takeLook(t *turn, job *wire.Job, result wire.Result) {
 	if job.Kind != wire.ValidateProvider {
 		return
 	}
+	if takeNote(t, look.Note); t.builds.AwaitsNote() {
+		look.ViewError = cmp.Or(look.ViewError, look.Note.Error)
+	}
 	t.probe.Ended(look)
+	t.health.TakeDigest(look.Seen.Outcomes)
 	for _, check := range look.Checks {
 		switch v := t.versions.Get(check.BuildID); {
 		case v == nil || v.Stage() != version.Up:
@@ -85,19 +93,6 @@ func takeVersionWrite(t *turn, job *wire.Job, result wire.Result) {
 		t.giveUp(report.OtherBuildHasTheID(result.Write.Message))
 		t.builds.Unmark(job.BuildID)
 	case version.NoNews:
-	}
-}
-
-func takeHealth(t *turn, job *wire.Job, result wire.Result) {
-	if t.watchesHealth() && job.Revision == t.fx.Log.Revision() {
-		t.health.TakeLook(job, result, t.healthFacts())
-		withdrawIfUnhealthy(t)
-	}
-}
-
-func withdrawIfUnhealthy(t *turn) {
-	if failure, failed := t.health.Failure(t.healthFacts()); failed {
-		t.giveUp(failure)
 	}
 }
 

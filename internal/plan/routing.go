@@ -86,9 +86,10 @@ func follow(t *turn, change routing.Change) {
 	t.noteCurrent(change.New.Current)
 	if change.MovesCurrent() {
 		t.lookAtAll()
-		t.rollout.NoteCurrent(change.New.Current, change.Old.Current)
+		t.rollout.NoteCurrent(change.New.Current, t.builds.LastGood(change.Old.Current, t.rollout.Target()))
 	}
 	if change.Old == nil && !t.reset.Holds {
+		expectNote(t, change.New)
 		acceptEarlyChange(t, change)
 	}
 	if change.ByOthers && !t.reset.Holds && t.deletion.Phase() != deletion.Deleted {
@@ -119,6 +120,9 @@ func acceptChange(t *turn, change routing.Change) {
 	case moved && is.Current == r.Target && !t.rollout.Phase().HasFailed():
 		pause.EndRoutingChange()
 		pause.EndSamples()
+		if t.rollout.Phase() == rollout.Comparing {
+			overrule(t)
+		}
 	case moved && is.Current != r.Target && checkReturn(t, is.Current) == nil:
 		if t.builds.Mark(was.Current, report.MarkRolledBack); overruled && was.Current != r.Target {
 			return

@@ -202,8 +202,12 @@ func (w *world) read(s *wire.State, job *wire.Job, result *wire.Result) {
 	case wire.CheckHealth:
 		result.Traffic = wire.Traffic{Closed: 50, Workers: wire.Liveness{Compute: w.compute(job.BuildID)}}
 		result.Traffic.New.Workflows.Total, result.Traffic.Old.Workflows.Total = 50, 200
+		result.Traffic.Evidence = &wire.Evidence{TypeCount: 1, Proof: wire.Proof{Proven: []string{"Order"}}}
 		if w.build(job.BuildID).trouble == "failing" {
 			result.Traffic.New.Workflows.Failed = 50
+			result.Traffic.Evidence.Comparisons = []wire.Comparison{{
+				Type: "Order", Measure: api.MeasureWorkflows, New: wire.Side{All: result.Traffic.New.Workflows}, Old: wire.Side{All: result.Traffic.Old.Workflows},
+			}}
 		}
 	case wire.ValidateProvider, wire.CountPinnedWorkflows:
 		result.Look = w.look(s, LookRequest(s, job))
@@ -212,6 +216,11 @@ func (w *world) read(s *wire.State, job *wire.Job, result *wire.Result) {
 
 func (w *world) look(s *wire.State, req wire.LookRequest) wire.Look {
 	look := wire.Look{View: new(w.describe()), Inventories: []wire.Inventory{{Provider: "fake"}}, MarkerShown: req.Marker && w.now.Sub(s.Marker.Written) >= w.lag}
+	if req.ReadNote {
+		look.Note.Found = &wire.Note{}
+	} else if req.WriteNote != nil {
+		look.Note.Written = &wire.Noted{Digest: req.WriteNote.Note.Digest(), On: req.WriteNote.On}
+	}
 	whole := &wire.DeploymentWork{Workflows: w.open, Heartbeats: map[string]wire.Heartbeats{}}
 	for _, id := range slices.Sorted(maps.Keys(w.builds)) {
 		if c := w.compute(id); c != nil {

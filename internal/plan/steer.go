@@ -21,6 +21,9 @@ func promote(c *command, arg api.Promote) *api.Refusal {
 		return report.PromotesFailedRollout(t.name, r.Target)
 	case r.Pause.ByCommand || r.Pause.ByRoutingChange:
 		return report.PromotesPausedRollout(t.name, r.Target)
+	case phase == rollout.Comparing, t.health.Outage() != nil && (full || phase == rollout.Baking):
+		c.accept(r.Target, report.Overruled(r.Target))
+		overrule(t)
 	case phase == rollout.Baking:
 		c.accept(r.Target, report.EndedBake(r.Target))
 		t.rollout.SkipBake()

@@ -46,7 +46,7 @@ func fill(v reflect.Value) {
 func TestMachinesKeepEveryStoredField(t *testing.T) {
 	var s wire.State
 	fill(reflect.ValueOf(&s).Elem())
-	for _, stage := range []wire.RolloutStage{wire.RolloutRolling, wire.RolloutBaking, wire.RolloutReady, wire.RolloutWithdrawing, wire.RolloutFailed} {
+	for _, stage := range []wire.RolloutStage{wire.RolloutRolling, wire.RolloutBaking, wire.RolloutComparing, wire.RolloutReady, wire.RolloutWithdrawing, wire.RolloutFailed} {
 		s.Rollout.Stage = stage
 		require.Equal(t, &s, begin(&s, testEnv, wire.Input{Now: noon}).store())
 	}

@@ -53,9 +53,11 @@ func steer(t *turn) {
 	case (t.rollout.HasStrayRamp(view) || view.HasRamp() && t.deletion.IsAsked()) && !paused.ByRoutingChange:
 		calls.Write(wire.Job{Kind: wire.SetRamp})
 		announceAnyPause(t)
-	case paused.Holds():
+	case paused.Holds() && (paused.ByRoutingChange || t.rollout.Phase() != rollout.Comparing):
 		announceAnyPause(t)
 		calls.Watch()
+	case t.builds.AwaitsNote():
+		// The probe that reads it brings the next turn.
 	case t.deletion.IsAsked():
 		advanceDeletion(t)
 	default:
@@ -101,8 +103,10 @@ func perform(t *turn, actions []rollout.Action) (again bool) {
 		case rollout.JudgeHealth:
 			again = judgeStage(t, a.Stage)
 		case rollout.MarkReady:
-			target.MarkReady()
-			t.noteCurrent(target.ID())
+			endWell(t)
+		case rollout.Stay:
+			t.health.Stay(a.Why)
+			t.probe.Request()
 		case rollout.MarkBad:
 			t.builds.Mark(target.ID(), a.Why)
 		}
@@ -126,5 +130,5 @@ func judgeStage(t *turn, stage report.Stage) (cleared bool) {
 
 // leavesBadBuild reports whether traffic is being taken off a build that must not have it.
 func leavesBadBuild(r *wire.Rollout) bool {
-	return r.Stage == wire.RolloutWithdrawing || r.Stage == wire.RolloutRolling && r.From != ""
+	return r.Stage == wire.RolloutWithdrawing || r.Stage == wire.RolloutComparing || r.Stage == wire.RolloutRolling && r.From != ""
 }

@@ -144,12 +144,15 @@ func (t *turn) cancelReads() {
 // beginRollout supersedes the present rollout with one of the spec's build.
 func (t *turn) beginRollout(start rollout.Start) {
 	start.Target = t.spec.BuildID
+	// A change to the workers of a build that is on probation does not end that.
+	if keepsProbation := start.Target == t.rollout.Target() && t.rollout.Phase() == rollout.Ready && t.health.IsOnProbation(); !keepsProbation {
+		t.health.NewRollout()
+	}
 	t.rollout.Begin(start)
-	t.health.NewRollout()
 	t.versions.Get(start.Target).ClearFault()
 }
 
-// usualStart is how a command begins a rollout of the spec's build. One that was Ready before need not earn its way again.
+// usualStart is how a command begins a rollout of the spec's build. Going back to one that was Ready skips the gate and the steps.
 func (t *turn) usualStart() rollout.Start {
 	return rollout.Start{Direct: t.versions.Get(t.spec.BuildID).Stored().WasReady, AssertedAt: t.sentAt()}
 }
@@ -159,11 +162,18 @@ func (t *turn) giveUp(failure wire.Failure) {
 	if mark := t.rollout.GiveUp(failure, t.view()); mark != "" {
 		t.builds.Mark(t.rollout.Target(), mark)
 	}
+	t.health.EndProbation()
 }
 
 // noteCurrent remembers a build as one to roll back to, if Tenure has the settings to rebuild it from.
 func (t *turn) noteCurrent(buildID string) {
 	if v := t.versions.Get(buildID).Stored(); v != nil && v.Settings != "" {
+		// Only going back is fast, so the builds that came after this one are not gone back to.
+		for _, left := range t.builds.Past()[:max(0, slices.Index(t.builds.Past(), buildID))] {
+			if v := t.versions.Get(left); v != nil && left != t.rollout.Target() {
+				v.MarkLeft()
+			}
+		}
 		t.builds.NoteCurrent(buildID, wire.Policy(t.spec).Retire.Keep)
 	}
 }

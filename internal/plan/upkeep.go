@@ -15,6 +15,7 @@ func probeNow(c *command) *api.Refusal {
 	t := c.t
 	t.lookNow = true
 	t.probe.RequestNow()
+	t.health.Refresh()
 	t.versions.RetryNow()
 	t.routing.Calls.RetryNow()
 	c.unchanged(report.Probing)

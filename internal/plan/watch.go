@@ -10,7 +10,7 @@ import (
 // watchOf returns what the watcher needs to know of a state that has a view.
 func watchOf(s *wire.State) *wire.Watch {
 	w := &wire.Watch{
-		Look:    wire.LookRequest{Deployment: s.Name, Places: places(s), Validate: validations(s), Serving: servingRequest(s)},
+		Look:    wire.LookRequest{Deployment: s.Name, Places: places(s), Validate: validations(s), Serving: servingRequest(s), Probation: probationRequest(s, s.Health.Since)},
 		Routing: s.View.Routing, Queues: s.Serving.Queues, Seen: s.Probe.Seen,
 	}
 	if s.Serving.IsDegraded() {
@@ -38,7 +38,10 @@ func watchOf(s *wire.State) *wire.Watch {
 			w.Stopped = append(w.Stopped, v.BuildID)
 		}
 	}
-	// These two digests are of what is known, which need not be from the last probe.
+	// These digests are of what is known, which need not be from the last probe.
+	if w.Look.Probation != nil {
+		w.Seen.Outcomes = s.Health.Seen
+	}
 	w.Seen.Tasks = wire.TasksDigest(s.Serving.State == wire.ServingDegraded && s.Serving.FaultyParts().Has(wire.PartTasks), s.Serving.StuckEarlier != "")
 	w.Seen.Versions = wire.VersionsDigest(s.View, held)
 	return w

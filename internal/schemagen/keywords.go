@@ -21,6 +21,7 @@ var keywords = map[string]func(s *schema, argument expression){
 	"minItems":         func(s *schema, e expression) { s.MinItems = new(int(e.number())) },
 	"maxItems":         func(s *schema, e expression) { s.MaxItems = new(int(e.number())) },
 	"minProperties":    func(s *schema, e expression) { s.MinProperties = new(int(e.number())) },
+	"maxProperties":    func(s *schema, e expression) { s.MaxProperties = new(int(e.number())) },
 	"pattern":          func(s *schema, e expression) { s.Pattern = e.text() },
 	"propertyNames":    func(s *schema, e expression) { s.PropertyNames = &schema{Pattern: e.text()} },
 	// The argument of type is a list of JSON types, and not Go.
@@ -42,6 +43,7 @@ var keywords = map[string]func(s *schema, argument expression){
 	"taskQueue":   taskQueueRule,
 	"taskQueues":  taskQueuesRule,
 	"percent":     percentRule,
+	"slowdown":    slowdownRule,
 	"strategy":    strategyRule,
 	"check":       checkRule,
 	"podTemplate": podTemplateRule,

@@ -28,8 +28,14 @@ func taskQueuesRule(s *schema, e expression) {
 }
 
 func percentRule(s *schema, _ expression) {
-	s.AllOf, s.Types, s.ExclusiveMinimum, s.Maximum = nil, []string{"number", "string"}, new(0.0), new(100.0)
+	s.AllOf, s.Types, s.Minimum, s.Maximum = nil, []string{"number", "string"}, new(0.0), new(100.0)
 	s.Pattern = `^ *\+?(100(\.0*)?|\d{1,2}(\.\d*)?|\.\d+) *%? *$`
+}
+
+// slowdownRule allows 0, and numbers from 1 on.
+func slowdownRule(s *schema, e expression) {
+	s.Minimum, s.Maximum = new(0.0), new(e.source.in("api", "maxSlowdown").number())
+	s.Not = &schema{Type: "number", ExclusiveMinimum: new(0.0), ExclusiveMaximum: new(1.0)}
 }
 
 // strategyRule says that a progressive rollout needs steps, and that no other takes any.

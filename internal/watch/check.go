@@ -64,7 +64,7 @@ func (w *Watcher) readPlan(ctx context.Context, d *deployment) (plan *wire.Watch
 // partsOf says which parts of a look each kind of check takes.
 var partsOf = map[checkKind]wire.Parts{
 	checkUpkeep: wire.PartProviders | wire.PartVersions, checkProviders: wire.PartProviders,
-	checkQueues: wire.PartQueues, checkTasks: wire.PartTasks, checkRouting: wire.PartVersions,
+	checkQueues: wire.PartQueues, checkTasks: wire.PartTasks, checkRouting: wire.PartVersions, checkOutcomes: wire.PartOutcomes,
 }
 
 // compare looks as a plan says, and returns the first thing in which that differs from it.
@@ -76,6 +76,11 @@ func (w *Watcher) compare(ctx context.Context, d *deployment, kind checkKind, pl
 	case checkRouting:
 		// Counts take time, and a build that has just got traffic may have no workers.
 		req.Count = nil
+	case checkOutcomes:
+		if req.Probation != nil {
+			req.Probation = new(*req.Probation)
+			req.Probation.Age = w.Now().Sub(req.Probation.Since)
+		}
 	}
 	look, err := w.Deployments.Look(ctx, req)
 	if kind == checkRouting {
@@ -94,6 +99,7 @@ func (w *Watcher) compare(ctx context.Context, d *deployment, kind checkKind, pl
 	}{
 		{difference{wire.PartProviders, look.Seen.Providers}, plan.Seen.Providers}, {difference{wire.PartVersions, look.Seen.Versions}, plan.Seen.Versions},
 		{difference{wire.PartQueues, look.Seen.Queues}, plan.Seen.Queues}, {difference{wire.PartTasks, look.Seen.Tasks}, plan.Seen.Tasks},
+		{difference{wire.PartOutcomes, look.Seen.Outcomes}, plan.Seen.Outcomes},
 	} {
 		switch {
 		case part.found == "":

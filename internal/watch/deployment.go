@@ -3,6 +3,7 @@ package watch
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -19,6 +20,7 @@ const (
 	checkProviders
 	checkQueues
 	checkTasks
+	checkOutcomes
 	// These confirm what a survey found.
 	checkRouting
 	checkStopped
@@ -43,6 +45,10 @@ const (
 	// These are for noticing that a fault has ended. A build with no worker ready gets the shorter one.
 	faultPeriod = 30 * time.Second
 	downPeriod  = 10 * time.Second
+	// A probation is looked at every probationPeriod, or as often as probationGap between the looks of a whole fleet allows.
+	// Workflows that fail are noticed sooner, by a survey.
+	probationPeriod = 15 * time.Second
+	probationGap    = 5 * time.Second
 )
 
 // deployment is what the watcher knows of one deployment. The watcher's lock guards it.
@@ -74,6 +80,9 @@ type deployment struct {
 	problems        string
 	hasManyProblems bool
 
+	// failures sums up the workflows that have lately failed during its probation.
+	failures string
+
 	checks [checkKinds]timing
 	wakes  map[wire.Parts]*wakeUp
 }
@@ -102,12 +111,26 @@ func (d *deployment) serving() *wire.ServingRequest {
 	return d.plan.Look.Serving
 }
 
+// probation returns nil if the deployment has none.
+func (d *deployment) probation() *wire.HealthRequest {
+	if d.plan == nil {
+		return nil
+	}
+	return d.plan.Look.Probation
+}
+
+// fleetSize counts the deployments, and those of them that are on probation.
+type fleetSize struct{ all, onProbation int }
+
 // period returns how often a check is made with no reason but the time, or 0 for never.
-func (d *deployment) period(kind checkKind, fleetSize int) time.Duration {
+func (d *deployment) period(kind checkKind, size fleetSize) time.Duration {
 	serving := d.serving()
 	switch {
 	case d.plan != nil && kind == checkUpkeep:
 		return upkeepPeriod
+	case kind == checkOutcomes && d.probation() != nil:
+		// It changes only in doublings, so that a slot does not move with each probation that begins or ends.
+		return probationPeriod << bits.Len(uint(time.Duration(size.onProbation-1)*probationGap/probationPeriod)) //nolint:gosec // The count is positive.
 	case serving == nil:
 		return 0
 	case kind == checkProviders && serving.SteadyAfter > 0 && !serving.MayBeZero:
@@ -123,7 +146,7 @@ func (d *deployment) period(kind checkKind, fleetSize int) time.Duration {
 	case kind == checkBacklog && len(d.unheard) > 0:
 		return backlogPeriod
 	case kind == checkBacklog:
-		return backlogPeriod * time.Duration(1+(fleetSize-1)/spotChecks)
+		return backlogPeriod * time.Duration(1+(size.all-1)/spotChecks)
 	default:
 		return 0
 	}
@@ -144,8 +167,8 @@ func (d *deployment) queuesPeriod() time.Duration {
 
 // takeSlot reports whether a routine check is due, and then counts it as made.
 // Each deployment has its own slot in a period, so the reads of a fleet are spread evenly.
-func (d *deployment) takeSlot(kind checkKind, fleetSize int, now time.Time) bool {
-	t, period := &d.checks[kind], d.period(kind, fleetSize)
+func (d *deployment) takeSlot(kind checkKind, size fleetSize, now time.Time) bool {
+	t, period := &d.checks[kind], d.period(kind, size)
 	slotAfter := func(at time.Time) time.Time {
 		return wire.ProbeSchedule{Name: fmt.Sprint(kind, d.name), Interval: period}.SlotAfter(at)
 	}

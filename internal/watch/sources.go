@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"time"
 
 	"github.com/tenure/tenure/internal/plan/wire"
 )
@@ -49,6 +50,8 @@ type Namespace interface {
 	Workers(ctx context.Context) (map[Version][]wire.QueueID, error)
 	// Problems returns those of each task queue that has any.
 	Problems(ctx context.Context) (map[string]Problems, error)
+	// Failures returns, by deployment, a digest of the last workflow that has failed since the given time and that its probation is about.
+	Failures(ctx context.Context, probations []*wire.HealthRequest, since time.Time) (map[string]string, error)
 	// WithPinnedWork returns those of the versions to which an open workflow is pinned.
 	WithPinnedWork(ctx context.Context, versions []Version) ([]Version, error)
 }

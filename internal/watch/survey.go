@@ -17,6 +17,9 @@ const (
 	surveyGapPerDeployment = 200 * time.Millisecond
 	surveyTimeout          = 30 * time.Second
 
+	// failureTime is how far back failures are listed. It covers a survey that was missed, and the lag of the visibility store.
+	failureTime = time.Minute
+
 	// Failing workflows are listed in every second survey, and workers and peers in every third.
 	problemsEvery, workersEvery = 2, 3
 )
@@ -54,6 +57,7 @@ func (w *Watcher) Survey(ctx context.Context) time.Duration {
 	}
 	step("Worker Deployments", 1, w.listRoutings)
 	step("workflows that are pinned to stopped versions", 1, w.countStopped)
+	step("workflows that failed on probation", 1, w.listFailures)
 	step("failing workflows", problemsEvery, w.listProblems)
 	step("workers", workersEvery, w.listWorkers)
 	step("other replicas", workersEvery, w.listPeers)
@@ -144,6 +148,28 @@ func (w *Watcher) countStopped(ctx context.Context) error {
 			d := w.deployment(v.Deployment)
 			d.needed = append(d.needed, v.BuildID)
 			w.ask(d, checkStopped)
+		}
+	})
+	return err
+}
+
+// listFailures has a probation looked at whenever another of its workflows has failed.
+func (w *Watcher) listFailures(ctx context.Context) error {
+	var probations []*wire.HealthRequest
+	w.locked(func() {
+		for _, d := range w.fleet {
+			if d.isOwn && d.probation() != nil && d.probation().Doubt == nil {
+				probations = append(probations, d.probation())
+			}
+		}
+	})
+	failures, err := w.Namespace.Failures(ctx, probations, w.Now().Add(-failureTime))
+	w.locked(func() {
+		for name, digest := range failures {
+			if d := w.fleet[name]; d != nil && d.failures != digest {
+				d.failures = digest
+				w.ask(d, checkOutcomes)
+			}
 		}
 	})
 	return err

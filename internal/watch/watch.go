@@ -159,7 +159,12 @@ type lane struct {
 func (w *Watcher) Due() (due []Check) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now := w.Now()
+	now, size := w.Now(), fleetSize{all: len(w.fleet)}
+	for _, d := range w.fleet {
+		if d.probation() != nil {
+			size.onProbation++
+		}
+	}
 	for _, d := range w.fleet {
 		for kind := range checkKinds {
 			timing := &d.checks[kind]
@@ -167,7 +172,7 @@ func (w *Watcher) Due() (due []Check) {
 				timing.asked = false
 				due = append(due, w.newCheck(d, lane{kind, true}, &timing.askedRuns))
 			}
-			if d.isOwn && !timing.routineRuns && d.takeSlot(kind, len(w.fleet), now) {
+			if d.isOwn && !timing.routineRuns && d.takeSlot(kind, size, now) {
 				due = append(due, w.newCheck(d, lane{kind, false}, &timing.routineRuns))
 			}
 		}

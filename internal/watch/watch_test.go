@@ -29,6 +29,8 @@ type namespace struct {
 	// hangs is true if no look at the providers ends, and moved has the deployments whose routing a person has cleared.
 	hangs bool
 	moved map[string]bool
+	// failures has the last workflow that failed in each deployment.
+	failures map[string]string
 
 	reads   int
 	looks   map[string]int
@@ -114,6 +116,13 @@ func (n *namespace) Routings(context.Context) (map[string]wire.Routing, error) {
 		}
 		return routings
 	})
+}
+
+func (n *namespace) Failures(_ context.Context, probations []*wire.HealthRequest, _ time.Time) (map[string]string, error) {
+	if len(probations) == 0 {
+		return nil, nil
+	}
+	return read(n, func() map[string]string { return maps.Clone(n.failures) })
 }
 
 func (n *namespace) Workers(context.Context) (map[Version][]wire.QueueID, error) {

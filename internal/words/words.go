@@ -20,3 +20,14 @@ func Count[N int | int64](n N, noun string) string {
 func Prefix(text string, maxBytes int) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxBytes)], "")
 }
+
+// maxExampleBytes keeps long ids from swelling the state.
+const maxExampleBytes = 200
+
+// Example returns an id as a message names it.
+func Example(id string) string {
+	if len(id) > maxExampleBytes {
+		return Prefix(id, maxExampleBytes) + "…"
+	}
+	return id
+}

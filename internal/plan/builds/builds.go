@@ -44,6 +44,29 @@ func (h *History) Candidates(target string) []string {
 	return slices.DeleteFunc(without(h.state.Past, target), h.IsMarked)
 }
 
+// NoteUnproven keeps a build from being a baseline or a fallback until it has come through its bake.
+func (h *History) NoteUnproven(buildID string) {
+	if !slices.Contains(h.state.Unproven, buildID) {
+		h.state.Unproven = append(slices.DeleteFunc(slices.Clone(h.state.Unproven), func(id string) bool { return !h.WasCurrent(id) }), buildID)
+	}
+}
+
+// NoteProven ends that.
+func (h *History) NoteProven(buildID string) {
+	if slices.Contains(h.state.Unproven, buildID) {
+		h.state.Unproven = slices.Clip(without(h.state.Unproven, buildID))
+	}
+}
+
+// LastGood returns the given build if it is good, and else the newest good one that was current and is not the target.
+// If there is none, the given one has to do.
+func (h *History) LastGood(buildID, target string) string {
+	if i := slices.IndexFunc(h.state.Past, func(id string) bool { return id != target && h.state.IsGood(id) }); i >= 0 && !h.state.IsGood(buildID) {
+		return h.state.Past[i]
+	}
+	return buildID
+}
+
 // MarkOf returns why the build is marked, or "" if it is not.
 func (h *History) MarkOf(buildID string) string { return h.state.MarkOf(buildID) }
 

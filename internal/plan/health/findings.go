@@ -15,8 +15,16 @@ func findings(h *wire.Health, spec *api.Spec, rollout int64) []api.Finding {
 	if len(all) == 0 {
 		all = append(all, api.Finding{Measure: api.MeasureWorkflows, Verdict: api.VerdictUnknown, Message: report.FirstLookPending})
 	}
+	if d := h.Doubt; d != nil {
+		// It comes first among its like, so that the verdict on the build names it.
+		doubted := d.Finding
+		if doubted.Verdict = api.VerdictNotEnoughEvidence; d.Stays != "" {
+			doubted.Verdict = api.VerdictFail
+		}
+		all = slices.Insert(slices.DeleteFunc(all, func(f api.Finding) bool { return f.Measure == doubted.Measure && f.Type == doubted.Type }), 0, doubted)
+	}
 	for slot, check := range spec.Rollout.Health.Checks {
-		if check.Workflow == "" {
+		if check.Workflow == "" || !h.ProbationUntil.IsZero() || h.Doubt != nil {
 			continue
 		}
 		f := api.Finding{Measure: api.MeasureCheck, Verdict: api.VerdictUnknown, Message: report.CheckPending(slot, check.Workflow)}
@@ -57,5 +65,6 @@ func Status(s *wire.State) *api.HealthStatus {
 	return &api.HealthStatus{
 		Verdict: worst.Verdict, Message: worst.Message, Baseline: h.Baseline,
 		Closed: h.Closed, Findings: all, Examples: h.Examples, LastCheckTime: h.LookedAt,
+		Types: h.Types, Unproven: h.Proof.Unproven, UnprovenCount: h.Proof.UnprovenCount, ProbationUntil: h.ProbationUntil,
 	}
 }

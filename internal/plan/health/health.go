@@ -1,5 +1,5 @@
-// Package health judges a build that has traffic: evidence goes in, and a verdict comes out.
-// It moves no traffic itself. It tells its caller when the build has failed, and when a step may end.
+// Package health judges a build that has traffic: evidence goes in, and a verdict comes out. It moves no traffic
+// itself. It tells its caller when a step may end, when the traffic should leave the build, and when that has failed.
 package health
 
 import (
@@ -12,7 +12,6 @@ import (
 	"github.com/tenure/tenure/internal/plan/openwork"
 	"github.com/tenure/tenure/internal/plan/report"
 	"github.com/tenure/tenure/internal/plan/wire"
-	"github.com/tenure/tenure/internal/promql"
 )
 
 const (
@@ -40,9 +39,13 @@ type Facts struct {
 	// Rollout is the id of the rollout, and Target its version.
 	Rollout int64
 	Target  *wire.Version
-	// Baseline is the build to compare with. Promoted is true once that has no traffic any more.
-	Baseline string
-	Promoted bool
+	// Baseline is the build to compare with. CanGoBack is true if it may be given the traffic, and BaselineHasTraffic if it has some.
+	Baseline                      string
+	CanGoBack, BaselineHasTraffic bool
+	// Promoted is true if the target is current, and HasLeft if all of its traffic has gone to the baseline.
+	Promoted, HasLeft bool
+	// Probation is how long one may last.
+	Probation time.Duration
 	// HoldEnd is when the present hold or bake ends, or zero.
 	HoldEnd time.Time
 	// LookNow is true if a person or a provider has asked for a look at once.
@@ -64,6 +67,21 @@ func (j *Judge) NewStage() { j.state.Stage = wire.HealthStage{} }
 // WaitAnew starts the time over for which the present stage has waited for evidence.
 func (j *Judge) WaitAnew() { j.state.Stage.Overdue = time.Time{} }
 
+// Doubt returns the evidence against the target that has yet to be settled, or nil. The caller must not change it.
+func (j *Judge) Doubt() *wire.Doubt { return j.state.Doubt }
+
+// Outage returns the trouble that both builds have, or nil. The caller must not change it.
+func (j *Judge) Outage() *wire.Outage { return j.state.Outage }
+
+// Baseline returns the build that the target was last compared with.
+func (j *Judge) Baseline() string { return j.state.Baseline }
+
+// HasBegun reports whether the target has been judged at all.
+func (j *Judge) HasBegun() bool { return !j.state.Since.IsZero() }
+
+// OpenUpgraded returns how many open auto-upgrade workflows have run on a target that is in doubt, or nil if that is not known yet.
+func (j *Judge) OpenUpgraded() *int64 { return j.state.OpenUpgraded }
+
 // Stage returns what holds for the present step or the bake.
 func (j *Judge) Stage() wire.HealthStage { return j.state.Stage }
 
@@ -82,20 +100,40 @@ func (j *Judge) Watch(f *Facts) {
 	if f.Baseline != h.Baseline {
 		h.Baseline, h.Record = f.Baseline, nil
 	}
-	if j.fx.Busy(wire.LaneHealth) {
+	if h.Doubt != nil && h.Doubt.LeftAt.IsZero() && f.HasLeft {
+		left := *h.Doubt
+		left.LeftAt = now
+		h.Doubt, h.Base.Old = &left, h.Latest.Old
+		j.fx.Cancel(wire.LaneHealth)
+	}
+	if wantsLook := !j.IsOnProbation() || j.watchProbation(f); !wantsLook || j.fx.Busy(wire.LaneHealth) {
 		return
 	}
 	next := j.nextLook(f)
-	if f.LookNow {
+	if f.LookNow || h.Outdated {
 		next = now
 	}
-	j.fx.StartAt(next, wire.LaneHealth, wire.Job{Kind: wire.CheckHealth, BuildID: f.Target.BuildID, Queries: queries(f)})
+	job := wire.Job{Kind: wire.CheckHealth, BuildID: f.Target.BuildID}
+	if h.Doubt == nil && !j.IsOnProbation() {
+		job.Queries = queries(f)
+	}
+	j.fx.StartAt(next, wire.LaneHealth, job)
 }
 
 func (j *Judge) nextLook(f *Facts) time.Time {
 	h := &j.state
 	calm := h.LookedAt.Sub(h.Stage.Since) / 20
-	if !h.LostSince.IsZero() || len(h.Worse) > 0 {
+	switch {
+	case h.Doubt != nil && !h.Doubt.LeftAt.IsZero():
+		calm = h.LookedAt.Sub(h.Doubt.LeftAt) / 20
+	case h.Doubt != nil && j.IsOnProbation() && h.OpenUpgraded == nil:
+		return h.LookedAt.Add(effects.MinPause)
+	case h.Doubt != nil || h.Outage != nil:
+		calm = min(calm, slowLook/4)
+	case len(h.Worse) > 0 || j.fx.Now.Sub(h.SuspectSince) < doubtTime:
+		// The next workflow that goes wrong may decide it.
+		return h.LookedAt.Add(effects.MinPause)
+	case !h.LostSince.IsZero():
 		calm = 0
 	}
 	next := h.LookedAt.Add(min(max(quickLook, calm), slowLook))
@@ -111,46 +149,69 @@ func (j *Judge) lookIsFresh(f *Facts) bool {
 	return !at.Before(f.HoldEnd.Add(-freshTime)) && j.fx.Now.Sub(at) <= slowLook+openwork.MaxEvidenceAge
 }
 
-// IsDecisive reports whether the end of a stage, or a verdict on a suspicion, waits for a look.
-func IsDecisive(h *wire.Health, look *wire.Job, holdEnd time.Time) bool {
-	endsHold := !h.Stage.Overdue.IsZero() || !holdEnd.IsZero() && !look.Started.Before(holdEnd.Add(-freshTime))
-	return endsHold && !h.Stage.Cleared || len(h.Worse) > 0 || !h.SuspectSince.IsZero()
-}
-
-func queries(f *Facts) []string {
-	var queries []string
-	for _, check := range f.Spec.Rollout.Health.Checks {
-		if check.Prometheus != "" {
-			// The spec has been validated.
-			query, _ := promql.Fill(check.Prometheus, f.Deployment, f.Target.BuildID)
-			queries = append(queries, query)
-		}
-	}
-	return queries
-}
-
 // TakeLook takes in the end of a look at the target.
-func (j *Judge) TakeLook(job *wire.Job, result wire.Result, f *Facts) {
-	traffic := result.Traffic
+func (j *Judge) TakeLook(job *wire.Job, result wire.Result, f *Facts) Ruling {
+	h, traffic := &j.state, result.Traffic
 	if result.Error != "" {
 		traffic = wire.Traffic{Error: result.Error, Workers: wire.Liveness{Error: result.Error}}
+	} else if traffic.Evidence == nil && traffic.Error == "" {
+		traffic.Error = report.OlderReplica
 	}
-	findings := append(j.judgeTraffic(traffic, f), j.judgeWorkers(traffic.Workers, job.Started, f))
-	for slot, check := range f.Spec.Rollout.Health.Checks {
-		if check.Prometheus == "" {
-			continue
+	h.LookedAt, h.Outdated = job.Started, false
+	if traffic.Error == "" {
+		j.takeTotals(traffic, job.Started)
+	}
+	if h.Doubt != nil && traffic.Error == "" {
+		return j.settle(traffic, job.Started, f)
+	} else if h.Doubt != nil {
+		return CarryOn
+	}
+
+	var a assessment
+	if traffic.Error == "" {
+		a = j.assess(traffic, f)
+	} else {
+		h.Worse, h.SuspectSince = nil, time.Time{}
+		a.findings = []api.Finding{{Measure: api.MeasureWorkflows, Verdict: api.VerdictUnknown, Message: report.OutcomesUnread(traffic.Error)}}
+	}
+	workers := api.Finding{Verdict: api.VerdictPass}
+	if !j.IsOnProbation() {
+		workers = j.judgeWorkers(traffic.Workers, job.Started, f)
+		// Only a ruling makes that a failure.
+		shown := workers
+		if shown.Verdict == api.VerdictFail {
+			shown.Verdict = api.VerdictUnknown
 		}
-		answer := wire.QueryAnswer{Error: report.NoAnswer}
-		if len(traffic.Answers) > 0 {
-			answer, traffic.Answers = traffic.Answers[0], traffic.Answers[1:]
-		}
-		verdict := judgeAnswer(check, answer)
-		findings = append(findings, api.Finding{Measure: api.MeasureCheck, Verdict: verdict, Message: report.QueryFinding(slot, check, answer, verdict)})
+		a.findings = slices.Concat(a.findings, []api.Finding{shown}, j.judgeQueries(traffic.Answers, f))
 	}
-	for i := range findings {
-		findings[i].Message = report.Clip(findings[i].Message)
+	for i := range a.findings {
+		a.findings[i].Message = report.Clip(a.findings[i].Message)
 	}
-	j.state.LookedAt, j.state.Findings = job.Started, findings
+	h.Findings = a.findings
+	if _, hasFailed := j.Failure(f); hasFailed {
+		return Withdraw
+	}
+	if traffic.Error != "" && workers.Verdict != api.VerdictFail {
+		return CarryOn
+	}
+	ruling := j.rule(a, workers, traffic.Workers, job.Started, f)
+	j.endProbationIfProven(f)
+	return ruling
+}
+
+// takeTotals keeps what later looks go on from.
+func (j *Judge) takeTotals(traffic wire.Traffic, at time.Time) {
+	h := &j.state
+	if h.Seen = traffic.Digest; traffic.Evidence.Queueing {
+		h.QueuedUntil = at
+	}
+	if !traffic.Evidence.OnlyActivities {
+		return
+	}
+	h.Latest = wire.TaskTotals{New: traffic.New.Activities, Old: traffic.Old.Activities}
+	if h.Record == nil {
+		h.Record, h.Base.Old = &traffic.Old, h.Latest.Old
+	}
 }
 
 // TakeCheck takes in the end of a workflow check, in place of that slot's last one.

@@ -63,20 +63,18 @@ func TestWhichBacklogIsStalled(t *testing.T) {
 	}
 }
 
-func TestSampledMeasureMustFailTwiceInARow(t *testing.T) {
+func TestSampledMeasureMustBeWorseTwiceInARow(t *testing.T) {
 	judge, facts := watching(wire.Version{})
-	bad := wire.Traffic{New: wire.Measures{Activities: of(10, 10)}, Old: wire.Measures{Activities: of(0, 40)}}
-	var verdicts []api.Verdict
-	for _, traffic := range []wire.Traffic{bad, {}, bad, bad} {
-		verdicts = append(verdicts, gravest(judge.judgeTraffic(traffic, facts)).Verdict)
+	bad := &wire.Evidence{Comparisons: []wire.Comparison{{Measure: api.MeasureActivities, New: wire.Side{All: of(10, 10)}, Record: of(0, 40)}}}
+	var accused []bool
+	for _, found := range []*wire.Evidence{bad, {}, bad, bad} {
+		accused = append(accused, judge.assess(wire.Traffic{Evidence: found}, facts).accusation != nil)
 	}
-	tooFew := api.VerdictNotEnoughEvidence
-	assert.Equal(t, []api.Verdict{tooFew, tooFew, tooFew, api.VerdictFail}, verdicts)
+	assert.Equal(t, []bool{false, false, false, true}, accused)
 }
 
-func TestFindingWithoutABaselineClaimsNone(t *testing.T) {
+func TestLookOfAnOlderReplicaIsNoEvidence(t *testing.T) {
 	judge, facts := watching(wire.Version{})
-	findings := judge.judgeTraffic(wire.Traffic{Uncompared: true, New: wire.Measures{Workflows: api.Sample{Total: 40}}, Closed: 40}, facts)
-	assert.Equal(t, []any{api.VerdictPass, &api.Sample{Total: 40}}, []any{findings[0].Verdict, findings[0].New})
-	assert.Nil(t, findings[0].Baseline)
+	judge.TakeLook(&wire.Job{Started: noon}, wire.Result{Traffic: wire.Traffic{Closed: 40}}, facts)
+	assert.Equal(t, api.VerdictUnknown, judge.state.Findings[0].Verdict)
 }

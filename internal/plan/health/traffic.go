@@ -10,71 +10,142 @@ import (
 	"github.com/tenure/tenure/internal/plan/wire"
 )
 
-// enoughSamples is how many closed workflows make a pass more than a lack of failures.
-const enoughSamples = 20
+const (
+	// enoughSamples is how many closed workflows make a pass more than a lack of failures.
+	enoughSamples = 20
+	// maxUnproven is how many unproven types the status names.
+	maxUnproven = 20
+)
 
-// measures are those that compare two builds. Sampled ones come from open
-// workflows, which differ from look to look, so two looks in a row must agree.
-var measures = []struct {
-	name    api.Measure
-	of      func(wire.Measures) api.Sample
-	sampled bool
-}{
-	{api.MeasureWorkflows, func(m wire.Measures) api.Sample { return m.Workflows }, false},
-	{api.MeasureUpgraded, func(m wire.Measures) api.Sample { return m.Upgraded }, true},
-	{api.MeasureWorkflowTasks, func(m wire.Measures) api.Sample { return m.WorkflowTasks }, true},
-	{api.MeasureActivities, func(m wire.Measures) api.Sample { return m.Activities }, true},
+// isSampled is true for the measures that come from some of the open workflows. Those differ from look to look, so two looks in a row must agree.
+func isSampled(measure api.Measure) bool {
+	return measure != api.MeasureWorkflows && measure != api.MeasureDuration
 }
 
-// judgeTraffic returns a finding for each measure that has something to say.
-func (j *Judge) judgeTraffic(traffic wire.Traffic, facts *Facts) []api.Finding {
-	h, policy := &j.state, facts.Spec.Rollout.Health
+// assessment is what a survey says of the target.
+type assessment struct {
+	findings []api.Finding
+	// accusation is the gravest comparison in which the target is worse, or nil.
+	accusation *wire.Doubt
+	// outage is one in which both builds do badly, or nil.
+	outage *wire.Comparison
+}
+
+// assess weighs every comparison of a survey, and keeps what the status shows of it.
+func (j *Judge) assess(traffic wire.Traffic, f *Facts) (a assessment) {
+	h, found := &j.state, traffic.Evidence
+	s, names := scale{f.Spec.Rollout.Health, found.TypeCount}, report.Builds{Target: f.Target.BuildID, Baseline: h.Baseline}
 	worseBefore, suspectSince := h.Worse, cmp.Or(h.SuspectSince, j.fx.Now)
-	h.Worse, h.SuspectSince = nil, time.Time{}
-	if traffic.Error != "" {
-		return []api.Finding{{Measure: api.MeasureWorkflows, Verdict: api.VerdictUnknown, Message: report.OutcomesUnread(traffic.Error)}}
-	}
-	h.Record = cmp.Or(h.Record, traffic.Record)
-	h.Closed, h.Examples = traffic.Closed, traffic.Examples
+	h.Worse, h.SuspectSince, h.Examples, h.Closed = nil, time.Time{}, nil, traffic.Closed
 
-	var findings []api.Finding
-	for _, m := range measures {
-		next := m.of(traffic.New)
-		if next.Failed == 0 && m.name != api.MeasureWorkflows {
-			continue
+	var gravest float64
+	for _, c := range found.Comparisons {
+		w := s.weigh(c)
+		finding := api.Finding{Measure: c.Measure, Type: c.Type, Verdict: api.VerdictPass, New: &w.sample, Baseline: &w.baseline}
+		finding.Message = report.Compared(c, w.sample, w.baseline, names, found.OnlyActivities, w.isAssumed)
+		if w.isSuspect {
+			h.SuspectSince = suspectSince
 		}
-		c := compare(next, m.of(traffic.Old), m.of(*cmp.Or(h.Record, &wire.Measures{})), *policy.Tolerance, facts.Promoted)
-		f := api.Finding{Measure: m.name, Verdict: api.VerdictPass, New: &next, Baseline: &c.baseline}
-		if traffic.Uncompared && next.Failed == 0 {
-			f.Baseline = nil
+		if w.isSuspect || 2*w.sample.Failed > w.sample.Total {
+			finding.Verdict = api.VerdictNotEnoughEvidence
 		}
-		f.Message = report.Compared(f, facts.Target.BuildID, h.Baseline, c.assumed)
-		if c.worse {
-			h.Worse = append(h.Worse, m.name)
+		if w.isWorse && !slices.Contains(h.Worse, c.Measure) {
+			h.Worse = append(h.Worse, c.Measure)
 		}
-		switch needed := cmp.Or(policy.MinSamples, enoughSamples); {
-		case c.worse && (!m.sampled || slices.Contains(worseBefore, m.name)):
-			f.Verdict = api.VerdictFail
-		case c.ratio >= suspectRatio:
-			f.Verdict, h.SuspectSince = api.VerdictNotEnoughEvidence, suspectSince
-		case m.name == api.MeasureWorkflows && traffic.Closed < needed:
-			f.Verdict, f.Message = api.VerdictNotEnoughEvidence, report.TooFewClosed(f.Message, needed, traffic.Closed)
+		// A type is named in preference to all together, since that says where to look.
+		isConfirmed := w.isWorse && (!isSampled(c.Measure) || found.OnlyActivities || slices.Contains(worseBefore, c.Measure))
+		if isConfirmed && (a.accusation == nil || c.Type != "" && w.evidence > gravest) {
+			c.New.All = w.sample
+			a.accusation, gravest = &wire.Doubt{Comparison: c, Finding: finding}, w.evidence
 		}
-		findings = append(findings, f)
+		if s.showsOutage(c) && (a.outage == nil || j.hasEnded(*a.outage, f)) {
+			a.outage = &c
+		}
+		if h.Examples == nil || w.isWorse && a.accusation != nil && a.accusation.Finding == finding {
+			h.Examples = c.Examples
+		}
+		if c.Type != "" || w.isSuspect || found.OnlyActivities {
+			a.findings = append(a.findings, finding)
+		}
 	}
-	return findings
+	for _, name := range found.Lagging {
+		h.SuspectSince = suspectSince
+		a.findings = append(a.findings, api.Finding{Measure: api.MeasureDuration, Type: name, Verdict: api.VerdictNotEnoughEvidence, Message: report.Lagging(name, names)})
+	}
+	j.noteProof(s, found)
+	j.noteTypes(found, a.findings, names)
+	overall := j.judgeOverall(traffic, names, f)
+	if overall.Verdict == api.VerdictPass || h.SuspectSince.IsZero() {
+		return a.with(append([]api.Finding{overall}, a.findings...))
+	}
+	return a.with(append(a.findings, overall))
 }
 
-// judgeAnswer weighs what Prometheus said to a check's query.
-func judgeAnswer(check api.Check, answer wire.QueryAnswer) api.Verdict {
-	switch {
-	case answer.Error != "":
-		return api.VerdictUnknown
-	case answer.Series == 0:
-		return api.VerdictNotEnoughEvidence
-	case check.Max != nil && answer.Highest > *check.Max, check.Min != nil && answer.Lowest < *check.Min:
-		return api.VerdictFail
-	default:
-		return api.VerdictPass
+func (a assessment) with(findings []api.Finding) assessment {
+	a.findings = findings
+	return a
+}
+
+// judgeOverall says whether enough has been measured for a pass. That is never said of a build that fails most of its work.
+func (j *Judge) judgeOverall(traffic wire.Traffic, names report.Builds, f *Facts) api.Finding {
+	next, old := traffic.New.Workflows, traffic.Old.Workflows
+	finding := api.Finding{Measure: api.MeasureWorkflows, Verdict: api.VerdictNotEnoughEvidence, New: &next, Baseline: &old}
+	if traffic.Evidence.OnlyActivities {
+		finding.Measure, next, old = api.MeasureActivities, traffic.New.Activities, traffic.Old.Activities
 	}
+	finding.Message = report.Compared(wire.Comparison{Measure: finding.Measure}, next, old, names, traffic.Evidence.OnlyActivities, false)
+	switch needed := cmp.Or(f.Spec.Rollout.Health.MinSamples, enoughSamples); {
+	case traffic.Closed < needed:
+		finding.Message = report.TooFewClosed(finding.Message, needed, traffic.Closed)
+	case 2*next.Failed > traffic.Closed:
+		finding.Message = report.FailsMost(finding.Message)
+	default:
+		finding.Verdict = api.VerdictPass
+	}
+	return finding
+}
+
+// proven returns the types that have been run often enough, and against which nothing speaks.
+func (s scale) proven(found *wire.Evidence) []string {
+	return slices.DeleteFunc(slices.Clone(found.Proof.Proven), func(name string) bool {
+		return slices.ContainsFunc(found.Comparisons, func(c wire.Comparison) bool { return (c.Type == name || c.Type == "") && s.weigh(c).isSuspect })
+	})
+}
+
+// noteProof adds to what is proven during a probation, whose surveys leave that out.
+func (j *Judge) noteProof(s scale, found *wire.Evidence) {
+	proof := wire.Proof{Proven: s.proven(found), Unproven: slices.Clone(found.Proof.Unproven), UnprovenCount: found.Proof.UnprovenCount}
+	for _, name := range found.Proof.Proven {
+		if !slices.Contains(proof.Proven, name) {
+			if proof.UnprovenCount++; len(proof.Unproven) < maxUnproven {
+				proof.Unproven = append(proof.Unproven, name)
+			}
+		}
+	}
+	if j.IsOnProbation() {
+		proof.Proven = slices.Compact(slices.Sorted(slices.Values(slices.Concat(j.state.Proof.Proven, proof.Proven))))
+	}
+	j.state.Proof = proof
+}
+
+// noteTypes gives each type its verdict. During a probation, the types that are no longer surveyed keep theirs.
+func (j *Judge) noteTypes(found *wire.Evidence, findings []api.Finding, names report.Builds) {
+	types := slices.Clone(found.Types)
+	for i := range types {
+		t := &types[i]
+		own := slices.DeleteFunc(slices.Clone(findings), func(f api.Finding) bool { return f.Type != t.Type || f.Verdict == api.VerdictPass })
+		switch t.Verdict, t.Message = api.VerdictNotEnoughEvidence, report.Slower(*t, names); {
+		case len(own) > 0:
+			t.Message = report.Clip(own[0].Message)
+		case slices.Contains(j.state.Proof.Proven, t.Type):
+			t.Verdict = api.VerdictPass
+		}
+	}
+	for _, old := range j.state.Types {
+		isSurveyed := slices.ContainsFunc(types, func(t api.TypeStatus) bool { return t.Type == old.Type })
+		if j.IsOnProbation() && !isSurveyed && len(types) < maxUnproven && slices.Contains(j.state.Proof.Proven, old.Type) {
+			types = append(types, old)
+		}
+	}
+	j.state.Types = types
 }

@@ -150,3 +150,8 @@ func HasThisCompute(buildID string) string { return buildID + " has this compute
 func SettingCompute(buildID, provider string) string {
 	return fmt.Sprintf("setting the compute of %s to %s", buildID, provider)
 }
+
+// Overruled answers a promote that comes in spite of a doubt or an outage.
+func Overruled(target string) string {
+	return "making " + target + " current, with no more steps and no more judging"
+}

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/plan/wire"
@@ -56,11 +55,25 @@ func Invalid(target, cause string) wire.Failure {
 
 // Unhealthy is the failure of a build that fared badly under traffic.
 func Unhealthy(target string, finding api.Finding, examples []string) wire.Failure {
-	message := finding.Message
-	if len(examples) > 0 && finding.New != nil {
-		message += fmt.Sprintf(" (such as %s)", strings.Join(examples[:min(len(examples), 3)], ", "))
+	if finding.New == nil {
+		examples = nil
 	}
-	return failure(api.ReasonUnhealthy, "%s is unhealthy: %s", target, message)
+	return failure(api.ReasonUnhealthy, "%s is unhealthy: %s%s", target, withExamples(finding.Message, examples), onPurpose(finding, "; "))
+}
+
+// MarkedEarlier is the failure of a build that an earlier workflow had marked.
+func MarkedEarlier(target, mark string) wire.Failure {
+	return failure(api.ReasonAborted, "%s %s before the deployment's workflow was started anew", target, mark)
+}
+
+// NoteUnwritten is the line for a note that Temporal did not take.
+func NoteUnwritten(cause string) api.Event {
+	return event(api.EventWarning, "", "cannot note the good builds in a version's metadata, so a new workflow after a cancellation would not know them; each probe tries again: %s", cause)
+}
+
+// Unbaked is the warning about a current build whose bake was cut short.
+func Unbaked(current string) string {
+	return current + " is current and has not come through its bake: apply it again to have it judged"
 }
 
 // Withdrawing shows, in the given phase, that the target is losing its traffic.

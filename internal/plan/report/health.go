@@ -46,36 +46,13 @@ func LetThrough(s Stage, f api.Finding) api.Event {
 const (
 	FirstLookPending = "the first look has not ended"
 	NoAnswer         = "no answer"
+	NeverAnswered    = "its query has had no answer but an empty one or NaN; check its names, and end it with `or vector(0)` if no series means zero"
+	OlderReplica     = "a replica of an older release took the look"
 )
 
 // OutcomesUnread is for a look that could not count workflows.
 func OutcomesUnread(cause string) string {
 	return Because("cannot read the outcomes of workflows", cause)
-}
-
-var measureNames = map[api.Measure]string{
-	api.MeasureWorkflows:     "workflows failed or timed out",
-	api.MeasureUpgraded:      "auto-upgraded workflows failed or are stuck",
-	api.MeasureWorkflowTasks: "workflows have a workflow task that keeps failing",
-	api.MeasureActivities:    "workflows or tasks have an activity that keeps failing",
-}
-
-// Compared gives the counts of a finding, on the target and, if it has them, on the baseline.
-// tooFew is true if the baseline had too few workflows to be used.
-func Compared(f api.Finding, target, baseline string, tooFew bool) string {
-	text := fmt.Sprintf("%d of %d %s on %s", f.New.Failed, f.New.Total, measureNames[f.Measure], target)
-	if f.Baseline != nil {
-		text += fmt.Sprintf(", against %d of %d on %s", f.Baseline.Failed, f.Baseline.Total, buildName(baseline))
-	}
-	if tooFew {
-		text += ", which is too few to compare with"
-	}
-	return text
-}
-
-// TooFewClosed adds to a comparison how many closed workflows a pass takes.
-func TooFewClosed(compared string, needed, closed int64) string {
-	return fmt.Sprintf("%s; a pass takes %d closed ones, and it has %d", compared, needed, closed)
 }
 
 // Stalled is for a backlog that no worker of the build takes from.

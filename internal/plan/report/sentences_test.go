@@ -51,13 +51,13 @@ func TestBuildThatIsNotReadyIsToldWhatToDo(t *testing.T) {
 	look := wire.Readiness{View: wire.View{Routing: wire.Routing{Current: "v1"}}, Queues: []wire.Queue{flows}}
 	flows.Owner = "shop"
 	for got, want := range map[string]string{
-		TooFewWorkers("v2", wire.Compute{Desired: 2, Ready: 1, Problem: "exit status 1"}):                    "v2 has 1 of 2 workers ready: exit status 1",
-		NoPoller("v2", []string{"a", "b"}, look):                                                             `no worker of v2 polls task queues "a", "b"`,
-		NoPoller("v2", nil, wire.Readiness{}):                                                                "polls any task queue: a worker must use TEMPORAL_DEPLOYMENT_NAME",
-		TakesQueues("v2", []wire.Queue{flows}):                                                               `task queue "a", which Temporal routes to deployment "shop"`,
-		LeavesQueues("v2", []wire.Queue{activities}, nil, look):                                              `"a" for activity tasks, which v1 serves: add a worker, or if that is on purpose name it in rollout.dropTaskQueues`,
-		LeavesQueues("v2", []wire.Queue{activities}, []string{"a"}, look):                                    "move it from taskQueues to rollout.dropTaskQueues",
-		Compared(api.Finding{Measure: api.MeasureWorkflows, New: &api.Sample{Total: 40}}, "v2", "v1", false): "0 of 40 workflows failed or timed out on v2",
+		TooFewWorkers("v2", wire.Compute{Desired: 2, Ready: 1, Problem: "exit status 1"}):                              "v2 has 1 of 2 workers ready: exit status 1",
+		NoPoller("v2", []string{"a", "b"}, look):                                                                       `no worker of v2 polls task queues "a", "b"`,
+		NoPoller("v2", nil, wire.Readiness{}):                                                                          "polls any task queue: a worker must use TEMPORAL_DEPLOYMENT_NAME",
+		TakesQueues("v2", []wire.Queue{flows}):                                                                         `task queue "a", which Temporal routes to deployment "shop"`,
+		LeavesQueues("v2", []wire.Queue{activities}, nil, look):                                                        `"a" for activity tasks, which v1 serves: add a worker, or if that is on purpose name it in rollout.dropTaskQueues`,
+		LeavesQueues("v2", []wire.Queue{activities}, []string{"a"}, look):                                              "move it from taskQueues to rollout.dropTaskQueues",
+		Compared(wire.Comparison{Type: "a\nb"}, api.Sample{Total: 40}, api.Sample{}, Builds{"v2", "v1"}, false, false): `0 of 40 "a\nb" workflows failed or timed out on v2`,
 	} {
 		require.Contains(t, got, want)
 	}

@@ -23,8 +23,14 @@ type Facts struct {
 	// HasSlot is true if the target can start within the limit of MaxVersions.
 	HasSlot     bool
 	MaxVersions int
-	// Previous is the newest unmarked build that was current before the target, if its workers are still up.
-	Previous string
+	// LastGood is the build that was last current and good, if the present one is not.
+	LastGood string
+	// Doubt and Outage are what health has found, or nil. OnProbation is true if it found the doubt after the rollout had
+	// ended. OpenUpgraded then counts the open auto-upgrade workflows that have run on the target, once that is known.
+	Doubt        *wire.Doubt
+	Outage       *wire.Outage
+	OnProbation  bool
+	OpenUpgraded *int64
 	// HealthCleared is true if health does not stand in the way of ending the present step or the bake.
 	HealthCleared bool
 	// GateRunning is true while a job looks after the gate, and GateFault is an error that has kept it from running for a while.
@@ -79,6 +85,8 @@ type (
 	JudgeHealth struct{ Stage report.Stage }
 	// MarkReady records that the target's rollout has ended well.
 	MarkReady struct{}
+	// Stay says that the traffic stays on a target that has failed on probation, and why.
+	Stay struct{ Why string }
 	// MarkBad keeps the target from being rolled out again by accident.
 	MarkBad struct{ Why string }
 )
@@ -94,4 +102,5 @@ func (WorkersPoll) isAction()      {}
 func (NewStage) isAction()         {}
 func (JudgeHealth) isAction()      {}
 func (MarkReady) isAction()        {}
+func (Stay) isAction()             {}
 func (MarkBad) isAction()          {}

@@ -31,7 +31,12 @@ func (r *Rollout) Advance(f *Facts) []Action {
 		r.direct, r.full, r.held = r.direct || r.phase == Ready, true, wire.Stopwatch{}
 		r.enter(Verifying)
 	}
+	if r.phase.IsArriving() && !r.promoted && !r.direct {
+		r.fallback = f.LastGood
+	}
 	switch r.phase {
+	case Comparing:
+		m.compare()
 	case Verifying, Ramping:
 		m.arrive()
 	case Baking:
@@ -109,6 +114,9 @@ func (m *move) takeStep(step api.Step) {
 		m.route(wire.Job{Kind: wire.SetRamp, BuildID: r.target, Percent: step.Percent}, report.AboutToRamp(m.routingPhase(), stage))
 		return
 	}
+	if m.awaitOutage() {
+		return
+	}
 	switch end := r.Clocks().hold(time.Duration(step.Hold)); {
 	case !m.fx.Reached(end):
 		m.fx.Log.Announce(report.Holding(stage, end, m.fx.Now))
@@ -163,9 +171,9 @@ func (m *move) beginBake() {
 	r, f := m.r, m.facts
 	r.enter(Baking)
 	r.held, r.notReady = wire.Stopwatch{}, wire.NotReady{}
-	if !r.promoted && !r.direct && !f.Target.Version.WasReady && f.Previous != "" {
-		// The target was current already, since another apply cut its bake short. It bakes against the build that it replaced.
-		r.promoted, r.fallback = true, f.Previous
+	if !r.promoted && !r.direct && f.LastGood != "" {
+		// The target was current already, since an apply or a cancellation cut its bake short.
+		r.promoted, r.fallback = true, f.LastGood
 	}
 	m.do(NewStage{}, Again{})
 }
@@ -174,6 +182,9 @@ func (m *move) beginBake() {
 func (m *move) bake() {
 	r, f := m.r, m.facts
 	if !r.direct && r.promoted {
+		if m.awaitOutage() {
+			return
+		}
 		if end := r.Clocks().hold(f.Spec.Rollout.Bake.Value()); !m.fx.Reached(end) {
 			m.fx.Log.Announce(report.Baking(f.Deployment, r.target, r.fallback, end, m.fx.Now))
 			m.do(WatchRouting{})

@@ -17,6 +17,8 @@ const (
 	// Baking keeps the fallback warm for a while.
 	Baking Phase = "Baking"
 	Ready  Phase = "Ready"
+	// Comparing gives the traffic to the fallback, until it is known whether the target or an outage is at fault.
+	Comparing Phase = "Comparing"
 	// Withdrawing takes the traffic off a target that has failed.
 	Withdrawing Phase = "Withdrawing"
 	Failed      Phase = "Failed"
@@ -24,12 +26,14 @@ const (
 
 // Transitions says which phase may follow which. A rollout that another supersedes goes
 // straight to Failed, since the new one moves the traffic. One goes back to Verifying if a
-// person moves the traffic away from its target, and then hands routing back.
+// person moves the traffic away from its target, and then hands routing back. One that is Ready
+// goes to Comparing during its probation, and back again if the traffic has to stay.
 var Transitions = effects.Transitions[Phase]{
-	Verifying:   {Ramping, Withdrawing, Failed},
-	Ramping:     {Baking, Withdrawing, Failed},
-	Baking:      {Ready, Withdrawing, Failed, Verifying},
-	Ready:       {Verifying},
+	Verifying:   {Ramping, Comparing, Withdrawing, Failed},
+	Ramping:     {Baking, Comparing, Withdrawing, Failed},
+	Baking:      {Ready, Comparing, Withdrawing, Failed, Verifying},
+	Ready:       {Verifying, Comparing},
+	Comparing:   {Verifying, Ready, Withdrawing, Failed},
 	Withdrawing: {Failed},
 }
 
@@ -37,7 +41,7 @@ var Transitions = effects.Transitions[Phase]{
 func (p Phase) IsArriving() bool { return p == Verifying || p == Ramping }
 
 // IsUnderWay reports whether the rollout has neither ended nor begun to withdraw.
-func (p Phase) IsUnderWay() bool { return p.IsArriving() || p == Baking }
+func (p Phase) IsUnderWay() bool { return p.IsArriving() || p == Baking || p == Comparing }
 
 // IsLive reports whether the rollout may still move traffic.
 func (p Phase) IsLive() bool { return p.IsUnderWay() || p == Withdrawing }

@@ -35,7 +35,8 @@ type Rollout struct {
 	gate     api.GateStatus
 	// step is the index of the present step.
 	step int
-	// promoted is true once the target has taken over from fallback.
+	// promoted is true once the target has become current. fallback is the build that gets the traffic if it
+	// fails. Before a promotion that is set only if it is not the current build.
 	promoted bool
 	fallback string
 	failure  wire.Failure
@@ -131,7 +132,7 @@ func (r *Rollout) Assert(at time.Time) { r.assertedAt = at }
 // SkipSteps makes the target current as soon as it is verified.
 func (r *Rollout) SkipSteps() { r.full, r.held = true, wire.Stopwatch{} }
 
-// SkipBake ends the bake.
+// SkipBake ends the bake, and has nothing judged any more.
 func (r *Rollout) SkipBake() { r.direct = true }
 
 // NextStep ends the present step.
@@ -146,10 +147,10 @@ func (r *Rollout) LookAfresh() { r.notReady = wire.NotReady{} }
 // NoteCreated records that Tenure has made the deployment in Temporal.
 func (r *Rollout) NoteCreated() { r.created = true }
 
-// NoteCurrent takes in that another build is current than before.
-func (r *Rollout) NoteCurrent(current, previous string) {
+// NoteCurrent takes in that another build is current than before. lastGood is the previous one, or stands in for it if that is not good.
+func (r *Rollout) NoteCurrent(current, lastGood string) {
 	if current == r.target && r.phase.IsLive() {
-		r.promoted, r.fallback = true, previous
+		r.promoted, r.fallback = true, lastGood
 	}
 }
 
@@ -163,7 +164,11 @@ func (r *Rollout) NoteGate(gate api.GateStatus) {
 
 // DropIntentions ends any pause and any withdrawal. It is for a workflow that was reset.
 func (r *Rollout) DropIntentions() {
-	if r.pause = (wire.Pause{}); r.phase == Withdrawing {
+	switch r.pause = (wire.Pause{}); r.phase {
+	case Withdrawing:
 		r.enter(Failed)
+	case Comparing:
+		r.enter(Verifying)
+	default:
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 var storedStages = map[Phase]wire.RolloutStage{
 	Verifying: wire.RolloutRolling, Ramping: wire.RolloutRolling, Baking: wire.RolloutBaking,
-	Ready: wire.RolloutReady, Withdrawing: wire.RolloutWithdrawing, Failed: wire.RolloutFailed,
+	Comparing: wire.RolloutComparing, Ready: wire.RolloutReady, Withdrawing: wire.RolloutWithdrawing, Failed: wire.RolloutFailed,
 }
 
 // Load returns the rollout of a state.
@@ -21,7 +21,7 @@ func Load(s *wire.State, fx *effects.Effects) *Rollout {
 		unversioned: w.Unversioned, notReady: w.NotReady, gate: w.Gate, step: w.Step, promoted: w.Promoted, fallback: w.Fallback,
 		held: w.Held, waited: w.Waited, pause: w.Pause, failure: w.Failure,
 	}
-	for _, phase := range []Phase{Verifying, Baking, Ready, Withdrawing, Failed} {
+	for _, phase := range []Phase{Verifying, Baking, Comparing, Ready, Withdrawing, Failed} {
 		if storedStages[phase] == w.Stage {
 			r.phase = phase
 		}

@@ -20,12 +20,14 @@ func (m *move) giveUp(failure wire.Failure) {
 // withdraw takes the target's ramp away. If the target was promoted, the traffic goes back to the fallback.
 func (m *move) withdraw() {
 	r, f := m.r, m.facts
-	hasFallback := f.View.Current == r.target && r.promoted && (r.fallback != "" || r.unversioned)
+	hasFallback := m.mustFallBack()
 	switch {
 	case f.View.HasRamp():
 		m.do(Write{wire.Job{Kind: wire.SetRamp}})
 	case hasFallback && f.Fallback.Mark == "":
-		m.fallBack()
+		if m.fallBack() {
+			r.showWithdrawing(f.View)
+		}
 	case !f.Propagated:
 		r.showWithdrawing(f.View)
 		m.do(AwaitPropagation{})
@@ -40,21 +42,22 @@ func (m *move) withdraw() {
 	}
 }
 
-// fallBack makes the fallback current again, but only once it has a live worker.
-func (m *move) fallBack() {
+// fallBack makes the fallback current again, but only once it has a live worker. It reports whether
+// that goes as it should, and otherwise shows what it waits for.
+func (m *move) fallBack() (isOnItsWay bool) {
 	r, f := m.r, m.facts
 	if m.fx.WakeAt(f.Retry.Next); !m.fx.Reached(f.Retry.Next) {
-		return
+		return false
 	}
 	verdict, _ := m.awaitWorkers(f.Fallback, readiness.NeedsToReturn(f.Fallback.Version), time.Time{})
 	if r.notReady.Reason != "" {
-		m.fx.Log.Announce(report.FallbackNotReady(r.target, r.fallback, r.notReady))
-		return
+		m.fx.Log.Announce(report.FallbackNotReady(f.View.Current, r.fallback, r.notReady))
+		return false
 	}
-	r.showWithdrawing(f.View)
 	if verdict.Ready {
 		m.do(Write{wire.Job{Kind: wire.SetCurrent, BuildID: r.fallback, Dropped: verdict.Dropped}})
 	}
+	return true
 }
 
 // Restore makes a build current again whose routing a deletion has cleared, once its workers poll.

@@ -48,6 +48,9 @@ func examine(look wire.Look, f *Facts, last *wire.Serving, now time.Time) examin
 		failing = []wire.Fault{report.TasksFailing(f.Deployment, v.BuildID, *look.Tasks)}
 	}
 	take(wire.PartTasks, look.Tasks != nil && (failing != nil || !look.Tasks.Unread), failing)
+	if f.FailedOnProbation != nil {
+		e.faults = append(e.faults, *f.FailedOnProbation)
+	}
 	return e
 }
 

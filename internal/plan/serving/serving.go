@@ -44,6 +44,8 @@ type Facts struct {
 	Current *wire.Version
 	// Earlier is the build that a rollback would make current, if any.
 	Earlier string
+	// FailedOnProbation is the fault that health has found in the current build, or nil.
+	FailedOnProbation *wire.Fault
 	// Propagated is true once the wait for routing to reach every task queue is over.
 	Propagated bool
 }

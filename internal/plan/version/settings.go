@@ -2,6 +2,7 @@ package version
 
 import (
 	"bytes"
+	"cmp"
 	"compress/flate"
 	"encoding/json"
 	"maps"
@@ -33,6 +34,19 @@ func Adopt(s *Set, v *Version, settings api.Compute, admitted Admission, home st
 	if !stopped {
 		v.enter(Up)
 	}
+}
+
+// Recall gives a version that an earlier workflow rolled out the settings that it has, unless it has been given some since.
+// Nothing is written to it for that.
+func Recall(s *Set, v *Version, existing *wire.Existing, runs bool) {
+	c := &v.compute
+	if c.Settings != "" || c.Provider != "" && c.Provider != existing.Provider {
+		return
+	}
+	needsWrite := c.needsWrite
+	configure(s, v, api.Compute{Provider: existing.Provider, Settings: existing.Settings}, Admission{Runs: runs, Place: existing.Place})
+	c.needsWrite, c.mayExist, c.restarts = needsWrite, runs, existing.Restarts
+	c.Artifact, v.wasReady = cmp.Or(existing.Artifact, c.Artifact), true
 }
 
 func configure(s *Set, v *Version, settings api.Compute, admitted Admission) (changed bool) {

@@ -59,6 +59,9 @@ func (v *Version) ClearFault() { v.compute.retry, v.compute.rejected = wire.Back
 // MarkReady records that a rollout of the version has ended well.
 func (v *Version) MarkReady() { v.wasReady = true }
 
+// MarkLeft records that the traffic has gone back from the version to an earlier one. It must then earn its way again.
+func (v *Version) MarkLeft() { v.wasReady = false }
+
 // SetQueues keeps the queues that the version's spec names, for a later return to it.
 func (v *Version) SetQueues(spec api.Spec) {
 	v.taskQueues, v.dropTaskQueues = spec.TaskQueues, spec.Rollout.DropTaskQueues

@@ -23,6 +23,7 @@ type Look struct {
 	// UpFor is for how long its oldest ready worker has been up, and zero if its provider does not say.
 	UpFor time.Duration `json:"upFor,omitempty"`
 	Seen  Seen          `json:"seen,omitzero"`
+	Note  NoteResult    `json:"note,omitzero"`
 }
 
 // Compute is what a provider has for one version.

@@ -73,6 +73,11 @@ type LookRequest struct {
 	Deletion *Scope `json:"deletion,omitempty"`
 	// Serving, if set, asks whether the current build can do its work.
 	Serving *ServingRequest `json:"serving,omitempty"`
+	// Probation, if set, asks for [Traffic.Digest].
+	Probation *HealthRequest `json:"probation,omitempty"`
+	// ReadNote and WriteNote are only for the workflow's own probe.
+	ReadNote  bool         `json:"readNote,omitempty"`
+	WriteNote *NoteRequest `json:"writeNote,omitempty"`
 	// Only limits the look to some of its parts. Zero is all of them.
 	Only Parts `json:"only,omitempty"`
 }

@@ -14,6 +14,7 @@ type RolloutStage string
 const (
 	RolloutRolling     RolloutStage = "rolling"
 	RolloutBaking      RolloutStage = "baking"
+	RolloutComparing   RolloutStage = "comparing"
 	RolloutReady       RolloutStage = "ready"
 	RolloutWithdrawing RolloutStage = "withdrawing"
 	RolloutFailed      RolloutStage = "failed"
@@ -48,7 +49,8 @@ type Rollout struct {
 	Gate  api.GateStatus `json:"gate,omitzero"`
 	// Step is the index of the present step.
 	Step int `json:"step,omitempty"`
-	// Promoted is true once the target took over from Fallback.
+	// Promoted is true once the target has become current. Fallback is the build that gets the traffic if it fails.
+	// Before a promotion that is set only if it is not the current build.
 	Promoted bool   `json:"promoted,omitempty"`
 	Fallback string `json:"fallback,omitempty"`
 

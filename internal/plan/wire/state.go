@@ -77,6 +77,13 @@ type Builds struct {
 	// Past are the builds that were current, newest first, the present one too.
 	Past  []string `json:"past,omitempty"`
 	Marks []Mark   `json:"marks,omitempty"`
+	// Unproven are the builds that have had traffic, or are about to, and have not come through their bake.
+	Unproven []string `json:"unproven,omitempty"`
+	// Unread is true until the [Note] of an earlier workflow has been looked for. Noted says which
+	// note Temporal has, and Places are those that an earlier workflow had compute in.
+	Unread bool    `json:"unread,omitempty"`
+	Noted  Noted   `json:"noted,omitzero"`
+	Places []Place `json:"places,omitempty"`
 }
 
 // Mark keeps a build from being rolled out until a person retries it.
@@ -216,6 +223,11 @@ func (b Builds) MarkOf(buildID string) string {
 		}
 	}
 	return ""
+}
+
+// IsGood reports whether a build is unmarked, and has come through its bake or was not to be judged.
+func (b Builds) IsGood(buildID string) bool {
+	return b.MarkOf(buildID) == "" && !slices.Contains(b.Unproven, buildID)
 }
 
 // NotifyTime is how long after its event a notification is still sent.

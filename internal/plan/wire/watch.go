@@ -37,6 +37,8 @@ const (
 	// PartQueues examines the current build's task queues, and PartTasks the workflows whose tasks keep failing.
 	PartQueues
 	PartTasks
+	// PartOutcomes surveys the workflow types that are on probation.
+	PartOutcomes
 )
 
 // Has reports whether the set has any of the given parts.
@@ -49,6 +51,7 @@ type Seen struct {
 	Versions  string `json:"versions,omitempty"`
 	Queues    string `json:"queues,omitempty"`
 	Tasks     string `json:"tasks,omitempty"`
+	Outcomes  string `json:"outcomes,omitempty"`
 }
 
 // VersionsDigest sums up a view, and the builds that pinned workflows or Schedules hold.

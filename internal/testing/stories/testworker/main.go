@@ -130,6 +130,7 @@ func poll(build string) ([]worker.Worker, error) {
 		w.RegisterActivityWithOptions(checkLedger, activity.RegisterOptions{Name: "CheckLedger"})
 		w.RegisterActivityWithOptions(sign, activity.RegisterOptions{Name: "Sign"})
 		registerLongWork(w)
+		registerShop(w)
 		if err := w.Start(); err != nil {
 			return nil, err
 		}
