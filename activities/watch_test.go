@@ -37,7 +37,8 @@ type listing struct {
 
 func (l *listing) ListWorkflowExecutions(_ context.Context, req *ws.ListWorkflowExecutionsRequest, _ ...grpc.CallOption) (*ws.ListWorkflowExecutionsResponse, error) {
 	runs := slices.DeleteFunc(slices.Clone(l.runs), func(run *workflowpb.WorkflowExecutionInfo) bool {
-		return strings.Contains(req.GetQuery(), "'"+run.GetTaskQueue()+"'")
+		_, excluded, _ := strings.Cut(req.GetQuery(), "TaskQueue NOT IN")
+		return strings.Contains(excluded, "'"+run.GetTaskQueue()+"'")
 	})
 	from, _ := strconv.Atoi(string(req.GetNextPageToken()))
 	to := min(len(runs), from+max(1, int(req.GetPageSize())))

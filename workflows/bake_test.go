@@ -161,3 +161,25 @@ func TestStepOfZeroPercentSendsNothingByChanceAndIsJudged(t *testing.T) {
 	}
 	s.withdrawn("5 of 5")
 }
+
+func TestRollbackPassesOverABuildWhoseBakeWasCutShort(t *testing.T) {
+	t.Parallel()
+	s := cutShort(t)
+	s.do(api.CommandPromote, nil)
+	s.reach(api.PhaseReady)
+	require.Contains(t, s.do(api.CommandRollback, nil).Message, "v1")
+	s.untilWritten(time.Minute, "SetCurrent v1")
+}
+
+func TestRollbackWakesNoOlderBuild(t *testing.T) {
+	t.Parallel()
+	s := live(t)
+	s.release("v2")
+	s.traffic = 0
+	s.run(afterLunch)
+	s.release("v3")
+	s.do(api.CommandRollback, nil)
+	s.run(time.Minute)
+	require.Equal(t, "v2", s.current)
+	require.Empty(t, s.events(api.EventRevived))
+}

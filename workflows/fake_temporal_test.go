@@ -139,7 +139,7 @@ func (f fakeTemporal) UpdateWorkerDeploymentVersionMetadata(_ context.Context, r
 	for _, payload := range req.GetUpsertEntries() {
 		f.scan("a version's metadata", payload.GetData())
 	}
-	return &ws.UpdateWorkerDeploymentVersionMetadataResponse{}, nil
+	return &ws.UpdateWorkerDeploymentVersionMetadataResponse{}, f.landed("Note " + build)
 }
 
 func (f fakeTemporal) DescribeTaskQueue(_ context.Context, req *ws.DescribeTaskQueueRequest, _ ...grpc.CallOption) (*ws.DescribeTaskQueueResponse, error) {

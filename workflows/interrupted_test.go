@@ -20,7 +20,7 @@ import (
 
 // The calls and the jobs that only read. Any other counts as a write, so a new one is tested unasked.
 var (
-	readingCalls = []string{"Describe", "Count", "List", "History", "Home", "Observe", "Recall", "Validate"}
+	readingCalls = []string{"Describe", "Count", "List", "History", "Home", "Observe", "Query", "Recall", "Validate"}
 	readingJobs  = []string{"ReadRouting", "Await", "Count", "ValidateProvider", "CheckHealth"}
 )
 
@@ -195,7 +195,7 @@ func timeless(status api.Status) api.Status {
 		v.Since, v.Validation.LastCheckTime = time.Time{}, time.Time{}
 	}
 	if h := status.Health; h != nil {
-		h.LastCheckTime = time.Time{}
+		h.LastCheckTime, h.ProbationUntil = time.Time{}, time.Time{}
 	}
 	if gate := status.Gate; gate != nil {
 		gate.WorkflowID = ""

@@ -180,3 +180,32 @@ func TestBuildWithAnUnprovenTypeIsAGoodBaseline(t *testing.T) {
 	s.apply("v3", runs(settings{Bug: fails}))
 	require.Equal(t, "v2", s.reach(api.PhaseFailed).Current)
 }
+
+func TestLineThatAllowsASlowTypeEndsItsFault(t *testing.T) {
+	t.Parallel()
+	slow := settings{Slower: time.Minute, Only: "Nightly"}
+	s := onProbation(t, slow)
+	s.startFlow(flow{name: "Order", takes: 72 * time.Hour, upgrades: true})
+	s.startSome(5, nightly)
+	require.Contains(t, s.reach(api.PhaseDegraded).Message, `types: {"Nightly": {slowdown: 0}}`)
+
+	slow.Replicas = 2
+	s.apply("v2", runs(slow), hourly)
+	s.run(5 * time.Minute)
+	require.Equal(t, api.PhaseDegraded, s.status().Phase, "more workers mend nothing")
+	s.apply("v2", runs(slow), hourly, `"rollout": {"health": {"types": {"Nightly": {"slowdown": 0}}}}`)
+	s.reach(api.PhaseReady)
+	s.run(time.Hour)
+	require.Equal(t, api.PhaseReady, s.status().Phase)
+	require.Empty(t, s.routingWrites())
+}
+
+func TestBuildThatHasFailedOnProbationIsNoBaseline(t *testing.T) {
+	t.Parallel()
+	s := onProbation(t, settings{Bug: fails, Only: "Nightly"})
+	s.startFlow(flow{name: "Order", takes: 72 * time.Hour, upgrades: true})
+	s.startSome(5, nightly)
+	s.reach(api.PhaseDegraded)
+	s.apply("v3")
+	require.Equal(t, "v1", s.reach(api.PhaseBaking).Health.Baseline)
+}

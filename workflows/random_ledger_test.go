@@ -45,6 +45,7 @@ type ledger struct {
 	left []byte
 	// wanted is the routing write that Tenure last began.
 	wanted wire.RoutingRequest
+	verdicts
 }
 
 // sending is a command. Its number is its request's sequence and author.
@@ -78,6 +79,7 @@ func (p *player) readHistory() api.Status {
 		}
 		p.read, p.revision = e.Seq, e.Revision
 		p.seen["event: "+string(e.Kind)]++
+		p.readVerdict(e)
 		switch e.Kind {
 		case api.EventAccepted, api.EventRefused:
 			p.readCommand(e)
@@ -217,7 +219,7 @@ func (p *player) checkTaking(job string, v wire.VersionRef) {
 	if build == status.Target && !p.failed && !p.deleting {
 		p.breaks("nothing stranded: %s while it is the target", job)
 	}
-	if status.Reason == api.ReasonBaking && build == p.previous && p.current == status.Target && p.modifier == protocol.Identity {
+	if status.Reason == api.ReasonBaking && strings.HasSuffix(status.Message, "returns the traffic to "+build) && p.current == status.Target && p.modifier == protocol.Identity {
 		p.breaks("nothing stranded: %s while it is the fallback", job)
 	}
 	if !p.handed[build] && v.Provider == "" {
@@ -283,6 +285,7 @@ func (p *player) enterRun() {
 func (p *player) checkStep() {
 	status := p.readHistory()
 	p.checkCommands(status)
+	p.checkVerdict(status)
 	text, _ := json.Marshal(status)
 	p.scan("the status", text)
 	p.requireKept()

@@ -50,7 +50,7 @@ func (p *player) applyNextBuild(policy ...string) {
 	p.sendSpec(build, append([]string{runs(settingsOf(build))}, policy...)...)
 }
 
-var moveKinds = slices.Concat(commandMoves, worldMoves, faultMoves)
+var moveKinds = slices.Concat(commandMoves, worldMoves, verdictMoves, faultMoves)
 
 var commandMoves = []moveKind{
 	{"apply", 4, drawApply},

@@ -87,6 +87,13 @@ func (p *player) newLedger() {
 	}
 	for _, r := range p.records {
 		r.stray, r.shownAt = true, time.Time{}
+		// An earlier workflow's note hands over the builds that it rolled out.
+		var note wire.Note
+		if json.Unmarshal(r.metadata[wire.NoteKey].GetData(), &note) == nil {
+			for _, good := range note.Good {
+				p.handed[good.BuildID] = true
+			}
+		}
 	}
 }
 

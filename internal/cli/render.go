@@ -34,10 +34,7 @@ func printStatus(out *stream, status api.Status, now time.Time) {
 	out.field("Current", cmp.Or(status.Current, "none (unversioned workers)"))
 	out.field("Ramping", ramp(status.Summary()))
 	printProgress(out, status, now)
-	if status.Health != nil && len(status.Health.Types) > 0 {
-		out.blank()
-		printTypes(out, *status.Health, status.Target)
-	}
+	printTypes(out, status)
 	if len(status.Versions) > 0 {
 		out.blank()
 		printVersions(out, status, now)

@@ -109,8 +109,11 @@ func TestNoTextSteersTheTerminal(t *testing.T) {
 			Name: s, Phase: api.Phase(s), Reason: api.Reason(s), Message: s, Warnings: []string{s}, Target: s, Current: s, Ramping: s,
 			Versions: []api.VersionStatus{{BuildID: s, State: api.VersionState(s), Provider: s, Marked: s, WaitingFor: s, Validation: api.Validation{ErrorMessage: s, Note: s}}},
 			Gate:     &api.GateStatus{WorkflowID: s, Verdict: api.Verdict(s), Message: s},
-			Health:   &api.HealthStatus{Message: s, Baseline: s, Examples: []string{s}, Findings: []api.Finding{{Measure: api.Measure(s), Message: s + s}}},
-			Rescue:   &api.RescueStatus{From: s, To: s, Message: s, Examples: []string{s}},
+			Health: &api.HealthStatus{
+				Message: s, Baseline: s, Examples: []string{s}, Findings: []api.Finding{{Measure: api.Measure(s), Message: s + s}},
+				Types: []api.TypeStatus{{Type: s, Verdict: api.Verdict(s), Message: s, Examples: []string{s}}}, Unproven: []string{s}, UnprovenCount: 1,
+			},
+			Rescue: &api.RescueStatus{From: s, To: s, Message: s, Examples: []string{s}},
 		}
 		event := api.Event{Kind: api.EventKind(s), Command: api.Command(s), Message: s, By: s, Reason: s}
 		assertHarmless(t, printed(rapid.IntRange(0, 100).Draw(t, "width"), func(out *stream) {

@@ -112,6 +112,8 @@ func printLiveStatus(out *stream, status api.Status, now time.Time) {
 		out.blank()
 		printVersions(out, status, now)
 	}
+	// The screen may cut this off.
+	printTypes(out, status)
 }
 
 // trafficBar fills with the share of the ramping build, or else of the target. It

@@ -104,8 +104,13 @@ func printHealth(out *stream, health api.HealthStatus, now time.Time) {
 }
 
 // printTypes prints how each workflow type fares on the target and on its baseline.
-func printTypes(out *stream, health api.HealthStatus, target string) {
-	rows := [][]string{{"TYPE", "VERDICT", "ON " + target, "ON " + cmp.Or(health.Baseline, "unversioned")}}
+func printTypes(out *stream, status api.Status) {
+	health := status.Health
+	if health == nil || len(health.Types) == 0 {
+		return
+	}
+	out.blank()
+	rows := [][]string{{"TYPE", "VERDICT", "ON " + status.Target, "ON " + cmp.Or(health.Baseline, "unversioned")}}
 	for _, t := range health.Types {
 		rows = append(rows, []string{terminal.OneLine(words.Example(t.Type)), string(t.Verdict), typeCounts(t.New), typeCounts(t.Baseline)})
 	}

@@ -28,10 +28,21 @@ func midRollout() api.Status {
 	status.Health = &api.HealthStatus{
 		Verdict: api.VerdictPass, Message: "no worse than v1", Baseline: "v1", Examples: []string{"order-9"}, LastCheckTime: now.Add(-4 * time.Second),
 		Findings: []api.Finding{
-			{Measure: api.MeasureWorkflows, New: &api.Sample{Failed: 1, Total: 40}, Baseline: &api.Sample{Failed: 9, Total: 310}},
+			{Measure: api.MeasureWorkflows, Type: "Sale", Verdict: api.VerdictPass, Message: "which the table says too"},
 			{Measure: api.MeasureActivities, Message: "no worse than v1", New: &api.Sample{}},
 			{Measure: api.MeasureCheck, Verdict: api.VerdictPass, Message: "latency is 0.2"},
 		},
+		Types: []api.TypeStatus{
+			{
+				Type: "Refund", Verdict: api.VerdictNotEnoughEvidence, Message: "usually takes 5s on v2, against 20ms on v1", Examples: []string{"refund-3"},
+				New: api.TypeCounts{Total: 3, Finished: 1, Late: 1, Stuck: 1, UsualTime: api.Duration(5 * time.Second)},
+			},
+			{
+				Type: "Sale", Verdict: api.VerdictPass, New: api.TypeCounts{Total: 41, Finished: 39, Failed: 1},
+				Baseline: api.TypeCounts{Total: 310, Finished: 301, Failed: 9},
+			},
+		},
+		Unproven: []string{"Refund"}, UnprovenCount: 1,
 	}
 	return status
 }
@@ -47,9 +58,9 @@ Steps     [12.5% for 5m] > 50% then approval > 100%
 Left      1m48s, until 2026-01-05 10:06:48 UTC
 Gate      Pass (workflow smoke-7)
 Health    Pass: no worse than v1 (4s ago)
-          workflows: 1 of 40 failed on v2, 9 of 310 failed on v1
           check: Pass: latency is 0.2
           such as order-9
+Unproven  "Refund"
 
 BUILD  STATE     PROVIDER  WORKERS    PINNED  PROBE
 v2     Ramping   lambda    on demand  -       ok 0s ago
@@ -58,6 +69,12 @@ v0     Draining  process   2/2        3       ok 5m ago
   waiting for 3 pinned workflows to close
   since 2026-01-04 09:05:00 UTC, 25h ago
   marked: was rolled back
+
+TYPE    VERDICT            ON v2                            ON v1
+Refund  NotEnoughEvidence  1/3 done in 5s, 1 late, 1 stuck  -
+  usually takes 5s on v2, against 20ms on v1
+  such as refund-3
+Sale    Pass               39/41 done, 1 failed             301/310 done, 9 failed
 `, printed(80, func(out *stream) { printLiveStatus(out, midRollout(), now) }))
 }
 
@@ -65,7 +82,7 @@ func TestPlainStatusHasTheProgressToo(t *testing.T) {
 	status := midRollout()
 	status.Rescue = &api.RescueStatus{From: "v0", To: "v1", Mode: api.RescueMove, Found: 3, Rescued: 1, Verdict: api.VerdictUnknown, Message: "moving"}
 	text := printed(0, func(out *stream) { printStatus(out, status, now) })
-	for _, want := range []string{"Steps ", "Left ", "Gate ", "Health ", "note: ", "Rescue    Running: moving\n          move from v0 to v1: 3 found, 1 rescued, 0 failed\n"} {
+	for _, want := range []string{"Steps ", "Left ", "Gate ", "Health ", "Unproven ", "\nTYPE ", "note: ", "Rescue    Running: moving\n          move from v0 to v1: 3 found, 1 rescued, 0 failed\n"} {
 		assert.Contains(t, text, want)
 	}
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -45,7 +46,11 @@ func apply(c *command, spec api.Spec) *api.Refusal {
 		c.accept(spec.BuildID, report.RollingOut(spec, known != nil && known.WasReady))
 		t.versions.EndStandby()
 	}
-	t.spec = &spec
+	judgesOtherwise := slices.ContainsFunc(changes, func(c api.FieldChange) bool { return strings.HasPrefix(c.Field, "rollout.health.") })
+	if t.spec = &spec; spec.BuildID == target && judgesOtherwise && t.health.Doubt() != nil {
+		t.health.Reconsider()
+		acquit(t)
+	}
 	v := t.versions.Claim(spec.BuildID, t.view())
 	resized := version.Apply(t.versions, v, spec.Compute, admitted)
 	v.SetQueues(spec)

@@ -182,8 +182,6 @@ func (t *turn) servingFacts() *serving.Facts {
 		// A rollback leaves the target, and so would end at this very build.
 		return f
 	}
-	if earlier := t.builds.Candidates(f.Current.BuildID); len(earlier) > 0 {
-		f.Earlier = earlier[0]
-	}
+	f.Earlier = t.builds.WayBack(f.Current.BuildID, f.Current.BuildID)
 	return f
 }

@@ -39,17 +39,22 @@ func takeHealth(t *turn, job *wire.Job, result wire.Result) {
 		t.versions.Get(target).MarkLeft()
 		t.rollout.Retreat(t.health.Baseline(), t.view())
 	case health.Resume:
-		resume := t.rollout.Phase() == rollout.Comparing
-		if t.rollout.Resume(t.view()); resume {
-			// The bake that follows ends with a probation of its own.
-			t.health.EndProbation()
-		} else {
-			t.builds.NoteProven(target)
-			t.versions.Get(target).MarkReady()
-			t.probe.Request()
-		}
+		acquit(t)
 	case health.CarryOn:
 	}
+}
+
+// acquit lets a target go on against which there is no doubt any more.
+func acquit(t *turn) {
+	if t.rollout.Phase() == rollout.Comparing {
+		t.rollout.Resume(t.view())
+		// The bake that follows ends with a probation of its own.
+		t.health.EndProbation()
+		return
+	}
+	t.builds.NoteProven(t.rollout.Target())
+	t.versions.Get(t.rollout.Target()).MarkReady()
+	t.probe.Request()
 }
 
 func withdrawIfUnhealthy(t *turn) {

@@ -1,12 +1,14 @@
 package plan
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/buildid"
 	"github.com/tenure/tenure/internal/plan/report"
 	"github.com/tenure/tenure/internal/plan/rollout"
+	"github.com/tenure/tenure/internal/plan/wire"
 )
 
 // The commands here steer the rollout.
@@ -147,11 +149,9 @@ func rollback(c *command, arg api.Rollback) *api.Refusal {
 			abortRollout(c, report.AbortingForRollback(r.Target))
 			return nil
 		}
-		candidates := t.builds.Candidates(r.Target)
-		if len(candidates) == 0 {
+		if to = t.builds.WayBack(r.Target, cmp.Or(t.view(), &wire.View{}).Current); to == "" {
 			return report.NoEarlierBuild()
 		}
-		to = candidates[0]
 	}
 	if refusal := checkReturn(t, to); refusal != nil {
 		return refusal

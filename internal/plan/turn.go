@@ -145,7 +145,9 @@ func (t *turn) cancelReads() {
 func (t *turn) beginRollout(start rollout.Start) {
 	start.Target = t.spec.BuildID
 	// A change to the workers of a build that is on probation does not end that.
-	if keepsProbation := start.Target == t.rollout.Target() && t.rollout.Phase() == rollout.Ready && t.health.IsOnProbation(); !keepsProbation {
+	if start.Target == t.rollout.Target() && t.rollout.Phase() == rollout.Ready && t.health.IsOnProbation() {
+		start.Direct = true
+	} else {
 		t.health.NewRollout()
 	}
 	t.rollout.Begin(start)

@@ -155,6 +155,9 @@ func (n *namespace) Look(ctx context.Context, req wire.LookRequest) (wire.Look, 
 		if n.moved[req.Deployment] {
 			look.Seen.Versions = "moved"
 		}
+		if req.Only == wire.PartOutcomes && n.failures[req.Deployment] != "" {
+			look.Seen.Outcomes = "worse"
+		}
 		if n.news[req.Deployment] {
 			look.Seen.Providers = "news"
 		}
@@ -309,4 +312,23 @@ func TestDeploymentIsGoneOnlyWhenTwoListsLeaveItOut(t *testing.T) {
 	require.Equal(t, 1, size, "a list can fall between two runs")
 	w.Survey(t.Context())
 	require.Zero(t, size)
+}
+
+func TestFleetOnProbationIsLookedAtSeldomAndAFailureSoon(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNamespace(100)
+		n.heard = true
+		for name, memo := range n.memos {
+			memo.Watch.Look.Probation = &wire.HealthRequest{Deployment: name}
+		}
+		n.start(t)
+		n.pass(time.Hour)
+		const upkeep = 12
+		require.InDelta(t, 4, n.looks["d7"]-upkeep, 1)
+		require.Empty(t, n.wakes)
+
+		n.with(func() { n.failures = map[string]string{"d7": "a run"} })
+		n.pass(25 * time.Second)
+		require.Equal(t, []string{"d7"}, slices.Collect(maps.Keys(n.wakes)))
+	})
 }

@@ -44,6 +44,16 @@ func (h *History) Candidates(target string) []string {
 	return slices.DeleteFunc(without(h.state.Past, target), h.IsMarked)
 }
 
+// WayBack returns the build that a rollback goes to if it names none, or "". It passes over
+// one whose bake was cut short, unless that has the traffic now or there is no other.
+func (h *History) WayBack(target, current string) string {
+	candidates := h.Candidates(target)
+	if len(candidates) == 0 {
+		return ""
+	}
+	return candidates[max(0, slices.IndexFunc(candidates, func(id string) bool { return id == current || h.state.IsGood(id) }))]
+}
+
 // NoteUnproven keeps a build from being a baseline or a fallback until it has come through its bake.
 func (h *History) NoteUnproven(buildID string) {
 	if !slices.Contains(h.state.Unproven, buildID) {

@@ -83,11 +83,17 @@ func (j *Judge) startOver(line api.Event) {
 	j.fx.Log.Add(line)
 }
 
+// Reconsider drops a doubt, since the policy has changed under which it arose. The same evidence is weighed again.
+func (j *Judge) Reconsider() {
+	h := &j.state
+	h.Doubt, h.Outage, h.Worse, h.Findings, h.LookedAt = nil, nil, nil, nil, time.Time{}
+}
+
 // convict makes the finding behind the doubt a failure. trial says what the baseline did with the same work.
 func (j *Judge) convict(trial string) Ruling {
 	h, d := &j.state, j.state.Doubt
 	finding := d.Finding
-	finding.Verdict, finding.Message = api.VerdictFail, report.Clip(report.WithTrial(finding.Message, trial))
+	finding.Verdict, h.Trial = api.VerdictFail, trial
 	h.Findings = append([]api.Finding{finding}, slices.DeleteFunc(slices.Clone(h.Findings), func(f api.Finding) bool {
 		return f.Measure == finding.Measure && f.Type == finding.Type
 	})...)

@@ -169,7 +169,10 @@ func (j *Judge) TakeLook(job *wire.Job, result wire.Result, f *Facts) Ruling {
 
 	var a assessment
 	if traffic.Error == "" {
-		a = j.assess(traffic, f)
+		if a = j.assess(traffic, f); j.IsOnProbation() && len(h.Worse) == 0 {
+			// What has just been proven is left out of the next survey.
+			h.Seen = noNews()
+		}
 	} else {
 		h.Worse, h.SuspectSince = nil, time.Time{}
 		a.findings = []api.Finding{{Measure: api.MeasureWorkflows, Verdict: api.VerdictUnknown, Message: report.OutcomesUnread(traffic.Error)}}
@@ -231,5 +234,5 @@ func (j *Judge) Failure(f *Facts) (_ wire.Failure, failed bool) {
 	if worst.Verdict != api.VerdictFail {
 		return wire.Failure{}, false
 	}
-	return report.Unhealthy(f.Target.BuildID, worst, j.state.Examples), true
+	return report.Unhealthy(f.Target.BuildID, worst, j.state.Examples, j.state.Trial), true
 }

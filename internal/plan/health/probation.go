@@ -20,9 +20,12 @@ func (j *Judge) BeginProbation(length time.Duration, target, baseline string) {
 		return
 	}
 	h.Baseline, h.ProbationUntil, h.Outdated = baseline, j.fx.Now.Add(length), h.LookedAt.IsZero()
-	h.ProbationSince, h.Seen = j.fx.Now, Digest(&wire.HealthRequest{}, &wire.Evidence{})
+	h.ProbationSince, h.Seen = j.fx.Now, noNews()
 	j.fx.Log.Add(report.ProbationBegins(target, h.Proof, h.ProbationUntil, j.fx.Now))
 }
+
+// noNews is the digest of a survey that proves nothing more, and finds nothing wrong.
+func noNews() string { return Digest(&wire.HealthRequest{}, &wire.Evidence{}) }
 
 // EndProbation stops judging a target that has no traffic, or whose spec no longer asks for it.
 func (j *Judge) EndProbation() {

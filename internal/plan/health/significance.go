@@ -25,8 +25,13 @@ func rate(s api.Sample) float64 {
 // sum as given removes the failure rate that both share.
 func likelihoodRatio(next, old api.Sample) float64 {
 	if sum := next.Failed + old.Failed; sum > maxFailures {
+		// A small sample keeps every failure, since one more or less would change what it says.
 		shrink := func(s api.Sample) api.Sample {
-			return api.Sample{Failed: s.Failed * maxFailures / sum, Total: s.Total * maxFailures / sum}
+			kept := min(s.Failed, maxFailures/2)
+			if kept == s.Failed {
+				return s
+			}
+			return api.Sample{Failed: kept, Total: s.Total * kept / s.Failed}
 		}
 		next, old = shrink(next), shrink(old)
 	}

@@ -74,15 +74,12 @@ func (j *Judge) assess(traffic wire.Traffic, f *Facts) (a assessment) {
 	}
 	j.noteProof(s, found)
 	j.noteTypes(found, a.findings, names)
-	overall := j.judgeOverall(traffic, names, f)
-	if overall.Verdict == api.VerdictPass || h.SuspectSince.IsZero() {
-		return a.with(append([]api.Finding{overall}, a.findings...))
+	// Of two findings with the same verdict, the first speaks for the build.
+	if overall := j.judgeOverall(traffic, names, f); overall.Verdict == api.VerdictPass || h.SuspectSince.IsZero() {
+		a.findings = slices.Insert(a.findings, 0, overall)
+	} else {
+		a.findings = append(a.findings, overall)
 	}
-	return a.with(append(a.findings, overall))
-}
-
-func (a assessment) with(findings []api.Finding) assessment {
-	a.findings = findings
 	return a
 }
 

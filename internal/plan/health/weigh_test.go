@@ -29,6 +29,7 @@ func TestWhenABuildIsWorse(t *testing.T) {
 		"what is enough for one type is not for 200":  {next: of(3, 3), record: of(0, 30), types: 200},
 		"within the tolerance":                        {next: of(700, 10000), old: of(300, 10000), record: none},
 		"a fifth against a hundredth":                 {next: of(20, 100), record: of(6, 600), isWorse: true},
+		"very many, against a thin record":            {next: of(2013, 19500), record: of(1, 64)},
 		"it always failed":                            {next: of(50, 50), record: of(200, 200)},
 		"the baseline fails too, unlike before":       {next: of(10, 10), old: of(28, 30), record: of(0, 1000)},
 		"one failure on the baseline excuses nothing": {next: of(5, 5), old: of(1, 3), record: of(20, 1000), isWorse: true},

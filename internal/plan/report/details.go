@@ -76,16 +76,14 @@ func (p *detailsPage) addProgress(s api.Status) {
 	if h := s.Health; h != nil {
 		p.add("- **Health:** %s", Because(string(h.Verdict), prose(h.Message)))
 		for _, f := range h.Findings {
-			switch {
-			case f.Message == h.Message:
-			case f.New != nil && f.Baseline != nil:
-				p.add("  - %s: %d of %d failed, against %d of %d on %s", f.Measure,
-					f.New.Failed, f.New.Total, f.Baseline.Failed, f.Baseline.Total, buildName(literal(h.Baseline)))
-			default:
+			if f.Message != h.Message {
 				p.add("  - %s: %s", f.Measure, Because(string(f.Verdict), prose(f.Message)))
 			}
 		}
 		p.addExamples(h.Examples)
+		if h.UnprovenCount > 0 {
+			p.add("- **Unproven:** %s", prose(Unproven(h.Unproven, h.UnprovenCount)))
+		}
 	}
 	if r := s.Rescue; r != nil {
 		p.add("- **Rescue:** %s", Because(string(r.Verdict), prose(r.Message)))

@@ -46,7 +46,7 @@ func statusSaying(s string) api.Status {
 	return api.Status{
 		Phase: api.PhaseRamping, Reason: api.ReasonHolding, Message: s, Warnings: []string{s}, Current: s, Ramping: s, Percent: 10,
 		Gate:     &api.GateStatus{WorkflowID: s, Message: s},
-		Health:   &api.HealthStatus{Message: s, Baseline: s, Examples: []string{s}, Findings: []api.Finding{{Message: "the " + s}, {New: &api.Sample{}, Baseline: &api.Sample{}}}},
+		Health:   &api.HealthStatus{Message: s, Baseline: s, Examples: []string{s}, Findings: []api.Finding{{Message: "the " + s}}, Unproven: []string{"<b>*Refund*"}, UnprovenCount: 1},
 		Rescue:   &api.RescueStatus{From: s, To: s, Message: s, Examples: []string{s}},
 		Versions: []api.VersionStatus{{BuildID: s, WaitingFor: s, Marked: s, Validation: api.Validation{ErrorMessage: s, Note: s}}},
 	}

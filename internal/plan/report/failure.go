@@ -53,12 +53,15 @@ func Invalid(target, cause string) wire.Failure {
 	return failure(api.ReasonValidationFailed, "%s fails validation: %s", target, cause)
 }
 
-// Unhealthy is the failure of a build that fared badly under traffic.
-func Unhealthy(target string, finding api.Finding, examples []string) wire.Failure {
+// Unhealthy is the failure of a build that fared badly under traffic. trial is from [Trial], or empty.
+func Unhealthy(target string, finding api.Finding, examples []string, trial string) wire.Failure {
 	if finding.New == nil {
 		examples = nil
 	}
-	return failure(api.ReasonUnhealthy, "%s is unhealthy: %s%s", target, withExamples(finding.Message, examples), onPurpose(finding, "; "))
+	if trial != "" {
+		trial = "; " + trial
+	}
+	return failure(api.ReasonUnhealthy, "%s is unhealthy: %s%s%s", target, withExamples(finding.Message, examples), trial, onPurpose(finding, "; "))
 }
 
 // MarkedEarlier is the failure of a build that an earlier workflow had marked.

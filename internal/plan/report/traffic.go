@@ -101,14 +101,6 @@ func Trial(baseline string, old api.Sample) string {
 	return fmt.Sprintf("with the traffic back on %s, %d of %d did", buildName(baseline), old.Failed, old.Total)
 }
 
-// WithTrial adds that to the message of a finding.
-func WithTrial(message, trial string) string {
-	if trial == "" {
-		return message
-	}
-	return message + "; " + trial
-}
-
 // BothFail is the message of an outage that shows in a comparison.
 func BothFail(c wire.Comparison, next, old api.Sample, b Builds, onlyActivities bool) string {
 	return Clip(fmt.Sprintf("%d of %d %s on %s, and %d of %d on %s too", next.Failed, next.Total, whatWentWrong(c, onlyActivities), b.Target, old.Failed, old.Total, buildName(b.Baseline)))

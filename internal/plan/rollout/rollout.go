@@ -148,9 +148,13 @@ func (r *Rollout) LookAfresh() { r.notReady = wire.NotReady{} }
 func (r *Rollout) NoteCreated() { r.created = true }
 
 // NoteCurrent takes in that another build is current than before. lastGood is the previous one, or stands in for it if that is not good.
-func (r *Rollout) NoteCurrent(current, lastGood string) {
-	if current == r.target && r.phase.IsLive() {
-		r.promoted, r.fallback = true, lastGood
+func (r *Rollout) NoteCurrent(current, previous, lastGood string) {
+	if current != r.target || !r.phase.IsLive() {
+		return
+	}
+	if r.promoted, r.fallback = true, lastGood; r.direct {
+		// Nothing is judged, so an older build need not be brought up.
+		r.fallback = previous
 	}
 }
 

@@ -48,6 +48,8 @@ type Health struct {
 	// Doubt and Outage are replaced, and never changed in place.
 	Doubt  *Doubt  `json:"doubt,omitempty"`
 	Outage *Outage `json:"outage,omitempty"`
+	// Trial says what the baseline did with the work that went wrong on a target which has failed.
+	Trial string `json:"trial,omitempty"`
 	// Blips counts the troubles that passed by themselves, the last of them at BlipAt.
 	Blips  int       `json:"blips,omitempty"`
 	BlipAt time.Time `json:"blipAt,omitzero"`

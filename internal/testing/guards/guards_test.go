@@ -49,11 +49,14 @@ var removals = []removal{
 	{"only what is ours", "another deployment's queue blocks", "internal/plan/readiness/readiness.go", "len(taken) > 0", " && !OFF"},
 	{"no secret in the clear", "a gate's failure is redacted", "activities/check.go", "if outcome.Verdict == api.VerdictFail", " && !OFF"},
 	{"Ready is true", "a build with no worker is degraded", "internal/plan/report/serving.go", "case s.IsDegraded() && isOver", " && !OFF"},
+	{"Ready is true", "the baseline is a good build", "internal/plan/builds/builds.go", "i >= 0 && !h.state.IsGood(buildID)", " && !OFF"},
+	{"Ready is true", "a build that fails most of its work does not pass", "internal/plan/health/traffic.go", "case 2*next.Failed > traffic.Closed", " && !OFF"},
 	{"always a reason", "a version says what it waits for", "internal/plan/report/status.go", "if v.Retirement.Begun", " && !OFF"},
 }
 
 // secondPlaces are for the guards that the product has twice. Each goes with the removal of the same name.
 var secondPlaces = []removal{
+	{guard: "a build that fails most of its work does not pass", file: "internal/plan/health/traffic.go", text: "2*w.sample.Failed > w.sample.Total", after: " && !OFF"},
 	{guard: "pinned workflows hold a version", file: "activities/work.go", text: "count.Pinned == nil || *count.Pinned > 0", after: " && !OFF"},
 }
 

@@ -51,8 +51,8 @@ func rare(name, flaw string) trial {
 	return trial{name: name, v2: []string{"-flaw", flaw, "-flaw-in", "Refund"}, record: map[string]int{"Refund": 200}, mix: oneIn(25, "Refund")}
 }
 
-// after has something happen when v2 has had traffic for 15 s.
-func after(act func(*shop, *cable)) func(*shop, *cable) time.Time {
+// inTraffic has something happen when v2 has had traffic for 15 s.
+func inTraffic(act func(*shop, *cable)) func(*shop, *cable) time.Time {
 	return func(s *shop, c *cable) time.Time {
 		time.Sleep(15 * time.Second)
 		began := time.Now()
@@ -90,11 +90,11 @@ var badBuilds = []trial{
 		return time.Now()
 	}},
 	{name: "Has only activities, and fails them", v2: []string{"-flaw", "activity fails"}, onlyActivities: true},
-	{name: "Crash-loops", v2: []string{"-bug", "crashes"}, then: after(func(s *shop, _ *cable) { s.setBroken(true) })},
+	{name: "Crash-loops", v2: []string{"-bug", "crashes"}, then: inTraffic(func(s *shop, _ *cable) { s.setBroken(true) })},
 }
 
 func databaseThat(name, state string) trial {
-	return trial{name: name, then: after(func(s *shop, _ *cable) {
+	return trial{name: name, then: inTraffic(func(s *shop, _ *cable) {
 		s.setDatabase(state)
 		time.Sleep(45 * time.Second)
 		s.setDatabase("")
@@ -105,11 +105,11 @@ var goodBuilds = []trial{
 	databaseThat("The database refuses all work for 45 s", "refuses"),
 	databaseThat("The database is unreachable for 45 s, and activities retry", "is unreachable"),
 	databaseThat("The database hangs for 45 s", "hangs"),
-	{name: "Both builds' workers are cut off from Temporal for 45 s", then: after(func(_ *shop, c *cable) {
+	{name: "Both builds' workers are cut off from Temporal for 45 s", then: inTraffic(func(_ *shop, c *cable) {
 		defer c.cut()()
 		time.Sleep(45 * time.Second)
 	})},
-	{name: "A spike queues a minute's work", flags: []string{"-slots", "2", "-work", "500ms"}, then: after(func(s *shop, _ *cable) {
+	{name: "A spike queues a minute's work", flags: []string{"-slots", "2", "-work", "500ms"}, then: inTraffic(func(s *shop, _ *cable) {
 		for range 200 {
 			_, err := s.start("Sale")
 			require.NoError(s.t, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/protocol"
 	"github.com/tenure/tenure/internal/testing/fakecloudrun"
 )
 
@@ -140,4 +141,22 @@ func TestFailedComputeSetOnCloudRunGoesBackToTheOldCode(t *testing.T) {
 
 	set(exitDone, "good")
 	require.Equal(t, "second", s.order())
+}
+
+func TestPoolInAFormerRegionIsRetiredAfterATermination(t *testing.T) {
+	s := prepare(t)
+	cloud := s.startCloudRun()
+	cloud.Push("orders:v1", s.workerImage())
+	cloud.Push("orders:v2", s.workerImage())
+	s.serve()
+	s.applyOnCloudRun(exitDone, fakecloudrun.Project, "v1")
+	s.probe()
+	require.NoError(t, s.temporal.TerminateWorkflow(t.Context(), protocol.WorkflowID(s.name), "", "by accident"))
+
+	s.tenure(exitDone, "apply", "--wait", "-f", s.write("v2.yaml", fmt.Sprintf(
+		"name: %s\nbuildId: v2\ncompute: {cloudRun: {project: %s, region: europe-west1, image: 'orders:v2'}}\nrollout: {bake: 0s}\nretire: {%s}\n",
+		s.name, fakecloudrun.Project, noDelays), 0o600))
+	s.awaitRetired("v1")
+	require.Len(t, cloud.Pools(), 1)
+	require.Contains(t, cloud.Pools()[0].Name, "europe-west1")
 }
