@@ -168,6 +168,17 @@ linters:
           deny:
             - {pkg: github.com/tenure/tenure, desc: "the watcher decides nothing, and so knows no machine"}
             - {pkg: go.temporal.io, desc: the watcher reads through its sources}
+        survey:
+          files: ["**/internal/survey/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenure/tenure/api
+            - github.com/tenure/tenure/internal/plan/wire
+            - github.com/tenure/tenure/internal/visibility
+            - github.com/tenure/tenure/internal/words
+          deny:
+            - {pkg: github.com/tenure/tenure, desc: "a survey gives no verdict, and so knows no machine"}
+            - {pkg: go.temporal.io, desc: a survey reads through its source}
         provider:
           files: ["**/activities/provider/**", "!$test"]
           list-mode: lax
@@ -199,8 +210,9 @@ linters:
             - github.com/tenure/tenure/internal/errchain
             - github.com/tenure/tenure/internal/httpurl
             - github.com/tenure/tenure/internal/watch
+            - github.com/tenure/tenure/internal/survey
           deny:
-            - {pkg: github.com/tenure/tenure, desc: "activities may use only api, plan, watch, protocol, visibility, the plumbing and the provider interfaces"}
+            - {pkg: github.com/tenure/tenure, desc: "activities may use only api, plan, watch, survey, protocol, visibility, the plumbing and the provider interfaces"}
         workflows:
           files: ["**/workflows/*.go", "!$test"]
           list-mode: lax

@@ -37,6 +37,9 @@ FUZZTIME ?= 1m
 # Which benchmarks run: a regular expression for what follows TestBench in their names, or for the rows of bench-rollback.
 BENCH ?= .
 
+# How many rows of bench-rollback are played at once.
+AT_ONCE ?= 9
+
 .PHONY: build demo test test-race test-start-dev test-production production-stories production-contract production-stores test-typescript test-cluster test-guards soak fuzz chaos bench bench-cluster bench-rollback bench-rollback-production bench-false-alarms fixtures lint dist clean
 
 build:
@@ -114,10 +117,11 @@ chaos:
 
 # How soon each kind of bad build loses its traffic, and how good ones fare in bad weather.
 bench-rollback:
-	$(TEST) -tags $(TAGS),benchmark -count 1 -timeout 1h -v -run '^TestMeasure(Bad|Good)Builds$$/$(BENCH)' ./internal/testing/stories
+	$(TEST) -tags $(TAGS),benchmark -count 1 -timeout 2h -parallel $(AT_ONCE) -v -run '^TestMeasure(Bad|Good)Builds$$/$(BENCH)' ./internal/testing/stories
 
+# Each row has a Temporal server of its own, and two cores carry fewer of these.
 bench-rollback-production:
-	.ci/production-server.sh run $(MAKE) --no-print-directory bench-rollback
+	.ci/production-server.sh run $(MAKE) --no-print-directory bench-rollback AT_ONCE=4
 
 # How often one of two equal builds is withdrawn, in seeded simulations.
 bench-false-alarms:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
+	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	taskqueuepb "go.temporal.io/api/taskqueue/v1"
@@ -176,6 +177,22 @@ func (c *contract) setManager(who, manager string, token []byte) func() string {
 			NewManagerIdentity: &ws.SetWorkerDeploymentManagerRequest_ManagerIdentity{ManagerIdentity: manager},
 		})
 		return inWords("ok", err)
+	}
+}
+
+func (c *contract) writeNote(build, text string) func() string {
+	return func() string {
+		_, err := c.service().UpdateWorkerDeploymentVersionMetadata(c.t.Context(), &ws.UpdateWorkerDeploymentVersionMetadataRequest{
+			Namespace: c.namespace, DeploymentVersion: ref(build), Identity: "me", UpsertEntries: map[string]*commonpb.Payload{"note": {Data: []byte(text)}},
+		})
+		return inWords("ok", err)
+	}
+}
+
+func (c *contract) note(build string) func() string {
+	return func() string {
+		resp, err := c.describeVersion(build, false)
+		return inWords(string(resp.GetWorkerDeploymentVersionInfo().GetMetadata().GetEntries()["note"].GetData()), err)
 	}
 }
 

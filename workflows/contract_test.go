@@ -81,6 +81,11 @@ func routingContract(c *contract) {
 	c.is("FailedPrecondition: is set and does not match", c.setRamp("c", 5, nil))
 	c.is("FailedPrecondition: is set and does not match", c.deleteVersion("b"))
 	c.is("FailedPrecondition: current or ramping", c.deleteVersion("a"))
+	managed := c.token()
+	c.is("ok", c.writeNote("a", "by a stranger"))
+	c.becomes("by a stranger", c.note("a"))
+	c.is("NotFound", c.writeNote("unknown", "lost"))
+	require.Equal(c.t, managed, c.token(), "a note leaves the token")
 	c.is("ok", c.setManager("me", "", nil))
 
 	c.stopWorker("a")
@@ -142,18 +147,22 @@ func visibilityContract(c *contract) {
 		pinnedTo("a"): "1",
 		pinnedTo("b"): "1",
 		pinnedTo("c"): "0",
-		"TemporalWorkerDeploymentVersion IN ('orders.a')":                                 "0",
-		"TemporalWorkerDeploymentVersion IN ('orders:b') AND ExecutionStatus = 'Running'": "0",
-		"TemporalWorkerDeploymentVersion IS NULL":                                         "0",
-		"TemporalReportedProblems IS NOT NULL":                                            "0",
-		"TaskQueue IN ('orders')":                                                         "3",
-		all + " AND CloseTime IS NULL":                                                    "2",
-		all + " AND CloseTime IS NOT NULL":                                                "1",
-		all + " AND WorkflowId NOT STARTS_WITH 'run'":                                     "2",
-		all + " AND (WorkflowId = 'ended' OR WorkflowId = 'paused')":                      "2",
-		all + " AND StartTime >= '" + began.Add(-time.Second).Format(time.RFC3339) + "'":  "3",
-		all + " AND StartTime < '" + began.Add(-time.Second).Format(time.RFC3339) + "'":   "0",
-		"NoSuchAttribute = 1":                                                             "InvalidArgument",
+		"TemporalWorkerDeploymentVersion IN ('orders.a')":                                        "0",
+		"TemporalWorkerDeploymentVersion IN ('orders:b') AND ExecutionStatus = 'Running'":        "0",
+		"TemporalWorkerDeploymentVersion IS NULL":                                                "0",
+		"TemporalReportedProblems IS NOT NULL":                                                   "0",
+		"TaskQueue IN ('orders')":                                                                "3",
+		all + " AND CloseTime IS NULL":                                                           "2",
+		all + " AND CloseTime IS NOT NULL":                                                       "1",
+		all + " AND WorkflowId NOT STARTS_WITH 'run'":                                            "2",
+		all + " AND (WorkflowId = 'ended' OR WorkflowId = 'paused')":                             "2",
+		all + " AND StartTime >= '" + began.Add(-time.Second).Format(time.RFC3339) + "'":         "3",
+		all + " AND StartTime < '" + began.Add(-time.Second).Format(time.RFC3339) + "'":          "0",
+		all + " AND ExecutionTime >= '" + began.Add(-time.Second).Format(time.RFC3339Nano) + "'": "3",
+		all + " AND ExecutionTime < '" + began.Add(-time.Second).Format(time.RFC3339Nano) + "'":  "0",
+		all + " AND ExecutionDuration <= 3600000000000":                                          "1",
+		all + " AND ExecutionDuration > 3600000000000":                                           "0",
+		"NoSuchAttribute = 1":                                                                    "InvalidArgument",
 	} {
 		require.Equal(c.t, want, c.answer(c.count(query)), query)
 	}

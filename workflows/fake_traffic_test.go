@@ -51,7 +51,7 @@ type flow struct {
 }
 
 // startFlow starts a workflow of the traffic on the build that routing gives it to.
-func (w *world) startFlow(f flow) *execution {
+func (w *world) startFlow(f flow) {
 	e := &execution{id: fmt.Sprint("order-", len(w.workflows)), flow: f.name, build: w.current, started: w.now, closedAt: w.now}
 	if w.toRamp[f.name] += float64(w.percent) / 100; w.toRamp[f.name] >= 1 {
 		e.build, w.toRamp[f.name] = w.ramping, w.toRamp[f.name]-1
@@ -75,7 +75,6 @@ func (w *world) startFlow(f flow) *execution {
 		e.end(w.now, outcome)
 	}
 	w.workflows = append(w.workflows, e)
-	return e
 }
 
 var endings = map[bug]enumspb.WorkflowExecutionStatus{

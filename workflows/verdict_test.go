@@ -28,13 +28,13 @@ func mixed(t *testing.T, mix ...flow) *sim {
 	return s
 }
 
-func (s *sim) hasTraffic(build string) bool { return s.current == build || s.ramping == build }
+func (s *sim) v2HasTraffic() bool { return s.current == "v2" || s.ramping == "v2" }
 
 // exposure returns for how long v2 has traffic, from now or from its first.
 func (s *sim) exposure() time.Duration {
 	s.t.Helper()
-	s.until(time.Minute, "v2 has traffic", func() bool { return s.hasTraffic("v2") })
-	return s.until(time.Hour, "v2 has lost its traffic", func() bool { return !s.hasTraffic("v2") })
+	s.until(time.Minute, "v2 has traffic", s.v2HasTraffic)
+	return s.until(time.Hour, "v2 has lost its traffic", func() bool { return !s.v2HasTraffic() })
 }
 
 func (s *sim) typeStatus(name string) api.TypeStatus {
@@ -70,7 +70,7 @@ func TestBuildThatHarmsMostWorkflowsLosesItsTrafficWithinAMinute(t *testing.T) {
 				status := s.withdrawn(c.message)
 				require.Equal(t, api.VerdictFail, s.typeStatus("Order").Verdict)
 				require.NotEmpty(t, status.Health.Examples)
-				require.False(t, s.hasTraffic("v2"))
+				require.False(t, s.v2HasTraffic())
 				require.Len(t, matching(s.routingWrites(), "SetRamp v2 25", "SetCurrent v2"), 1, "it had traffic once")
 			})
 		}

@@ -27,7 +27,7 @@ func TestOutageOfAnyLengthMarksNobodyAndTheRolloutEndsByItself(t *testing.T) {
 					t.Parallel()
 					s := mixed(t)
 					s.apply("v2", policy)
-					s.until(time.Minute, "v2 has traffic", func() bool { return s.hasTraffic("v2") })
+					s.until(time.Minute, "v2 has traffic", s.v2HasTraffic)
 					s.run(10 * time.Second)
 					saidOutage := false
 					unmarked := func(status api.Status) {
@@ -57,7 +57,7 @@ func TestBadBuildIsWithdrawnOnceAnOutageIsOver(t *testing.T) {
 			t.Parallel()
 			s := mixed(t)
 			s.apply("v2", runs(settings{Bug: fails}), policy)
-			s.until(time.Minute, "v2 has traffic", func() bool { return s.hasTraffic("v2") })
+			s.until(time.Minute, "v2 has traffic", s.v2HasTraffic)
 			s.outageBug = fails
 			require.Equal(t, api.ReasonOutage, s.reach(api.PhaseBlocked).Reason)
 			s.run(time.Minute)

@@ -1,6 +1,7 @@
 package lambda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -65,6 +66,9 @@ func (f *function) work(ctx context.Context, r release, existing []version) (ver
 	var wrote, uploaded bool
 	for pause := firstPause; ; {
 		latest, env, err := f.awaitIdle(ctx)
+		if err == nil {
+			err = f.checkRuntime(r, latest)
+		}
 		if err != nil {
 			return version{}, err
 		}
@@ -77,9 +81,6 @@ func (f *function) work(ctx context.Context, r release, existing []version) (ver
 		failed := latest.LastUpdateStatus == types.LastUpdateStatusFailed
 		f.noteLapse(latest)
 		switch {
-		case r.runtime != "" && r.runtime != runtimeOf(latest):
-			return version{}, provider.Permanent(fmt.Errorf(
-				"function %s now has another handler, runtime, entry point or layer than build %s ran with: put that back, or use another build id", f.name, r.buildID))
 		case failed && (wrote && uploaded || staged && f.uploaded.claim == env[claimVariable]):
 			return version{}, f.updateError(latest)
 		case failed && (wrote || staged):
@@ -93,7 +94,7 @@ func (f *function) work(ctx context.Context, r release, existing []version) (ver
 			}
 		case code == "":
 			err = upload()
-		case r.pinned != "" && code != r.pinned:
+		case code != cmp.Or(r.pinned, code):
 			return version{}, provider.Permanent(fmt.Errorf(
 				"the source of build %s now holds other code than the build ran (SHA-256 %s, not %s): put the old code back, or use another build id", r.buildID, code, r.pinned))
 		default:
@@ -109,6 +110,15 @@ func (f *function) work(ctx context.Context, r release, existing []version) (ver
 			return version{}, err
 		}
 	}
+}
+
+// checkRuntime refuses to publish a build again under a function that would run its code in another way.
+func (f *function) checkRuntime(r release, latest *types.FunctionConfiguration) error {
+	if r.runtime == "" || r.runtime == runtimeOf(latest) {
+		return nil
+	}
+	return provider.Permanent(fmt.Errorf(
+		"function %s now has another handler, runtime, entry point or layer than build %s ran with: put that back, or use another build id", f.name, r.buildID))
 }
 
 // mayBeTheOldCode reports whether other code could make the variables go through. If

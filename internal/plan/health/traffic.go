@@ -41,13 +41,9 @@ func (j *Judge) assess(traffic wire.Traffic, f *Facts) (a assessment) {
 	var gravest float64
 	for _, c := range found.Comparisons {
 		w := s.weigh(c)
-		finding := api.Finding{Measure: c.Measure, Type: c.Type, Verdict: api.VerdictPass, New: &w.sample, Baseline: &w.baseline}
-		finding.Message = report.Compared(c, w.sample, w.baseline, names, found.OnlyActivities, w.isAssumed)
+		finding := findingOf(c, w, names, found.OnlyActivities)
 		if w.isSuspect {
 			h.SuspectSince = suspectSince
-		}
-		if w.isSuspect || 2*w.sample.Failed > w.sample.Total {
-			finding.Verdict = api.VerdictNotEnoughEvidence
 		}
 		if w.isWorse && !slices.Contains(h.Worse, c.Measure) {
 			h.Worse = append(h.Worse, c.Measure)
@@ -74,13 +70,29 @@ func (j *Judge) assess(traffic wire.Traffic, f *Facts) (a assessment) {
 	}
 	j.noteProof(s, found)
 	j.noteTypes(found, a.findings, names)
-	// Of two findings with the same verdict, the first speaks for the build.
-	if overall := j.judgeOverall(traffic, names, f); overall.Verdict == api.VerdictPass || h.SuspectSince.IsZero() {
-		a.findings = slices.Insert(a.findings, 0, overall)
-	} else {
-		a.findings = append(a.findings, overall)
-	}
+	a.findings = j.withOverall(a.findings, j.judgeOverall(traffic, names, f))
 	return a
+}
+
+// findingOf never says Fail, since that takes watching the baseline first.
+func findingOf(c wire.Comparison, w weight, names report.Builds, onlyActivities bool) api.Finding {
+	finding := api.Finding{
+		Measure: c.Measure, Type: c.Type, Verdict: api.VerdictPass, New: &w.sample, Baseline: &w.baseline,
+		Message: report.Compared(c, w.sample, w.baseline, names, onlyActivities, w.isAssumed),
+	}
+	if w.isSuspect || 2*w.sample.Failed > w.sample.Total {
+		finding.Verdict = api.VerdictNotEnoughEvidence
+	}
+	return finding
+}
+
+// withOverall puts the finding about all work after those about types if one of these is suspect. Of two
+// findings with the same verdict, the first speaks for the build.
+func (j *Judge) withOverall(findings []api.Finding, overall api.Finding) []api.Finding {
+	if overall.Verdict == api.VerdictPass || j.state.SuspectSince.IsZero() {
+		return slices.Insert(findings, 0, overall)
+	}
+	return append(findings, overall)
 }
 
 // judgeOverall says whether enough has been measured for a pass. That is never said of a build that fails most of its work.
