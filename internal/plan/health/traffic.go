@@ -17,9 +17,10 @@ const (
 	maxUnproven = 20
 )
 
-// isSampled is true for the measures that come from some of the open workflows. Those differ from look to look, so two looks in a row must agree.
-func isSampled(measure api.Measure) bool {
-	return measure != api.MeasureWorkflows && measure != api.MeasureDuration
+// isConfirmed needs two looks in a row to agree on a measure that comes from some of the open workflows, since those differ from look to look.
+func isConfirmed(measure api.Measure, found *wire.Evidence, worseBefore []api.Measure) bool {
+	isSampled := measure != api.MeasureWorkflows && measure != api.MeasureDuration && !found.OnlyActivities
+	return !isSampled || slices.Contains(worseBefore, measure)
 }
 
 // assessment is what a survey says of the target.
@@ -49,8 +50,7 @@ func (j *Judge) assess(traffic wire.Traffic, f *Facts) (a assessment) {
 			h.Worse = append(h.Worse, c.Measure)
 		}
 		// A type is named in preference to all together, since that says where to look.
-		isConfirmed := w.isWorse && (!isSampled(c.Measure) || found.OnlyActivities || slices.Contains(worseBefore, c.Measure))
-		if isConfirmed && (a.accusation == nil || c.Type != "" && w.evidence > gravest) {
+		if w.isWorse && isConfirmed(c.Measure, found, worseBefore) && (a.accusation == nil || c.Type != "" && w.evidence > gravest) {
 			c.New.All = w.sample
 			a.accusation, gravest = &wire.Doubt{Comparison: c, Finding: finding}, w.evidence
 		}
