@@ -209,6 +209,7 @@ linters:
             - github.com/tenure/tenure/internal/sleep
             - github.com/tenure/tenure/internal/errchain
             - github.com/tenure/tenure/internal/httpurl
+            - github.com/tenure/tenure/internal/terminal
             - github.com/tenure/tenure/internal/watch
             - github.com/tenure/tenure/internal/survey
           deny:

@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/httpurl"
 	"github.com/tenure/tenure/internal/plan/wire"
+	"github.com/tenure/tenure/internal/terminal"
 )
 
 const webhookTimeout = 5 * time.Second
@@ -47,8 +48,8 @@ func notification(namespace, deployment string, event api.Event) api.Notificatio
 	id := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d", namespace, deployment, event.Seq, event.Time.UnixMicro()))
 	return api.Notification{
 		ID: fmt.Sprintf("%x", id[:16]), Type: event.Notify, Time: event.Time, Namespace: namespace, Deployment: deployment,
-		BuildID: event.BuildID, Revision: event.Revision, Message: event.Message,
-		Text: slackText.Replace(fmt.Sprintf("%s in %s: %s: %s", deployment, namespace, event.Notify, event.Message)),
+		BuildID: event.BuildID, Revision: event.Revision, Message: terminal.Printable(event.Message),
+		Text: slackText.Replace(terminal.OneLine(fmt.Sprintf("%s in %s: %s: %s", deployment, namespace, event.Notify, event.Message))),
 	}
 }
 

@@ -111,3 +111,14 @@ func TestDeletedDeploymentKeepsItsLastNotificationsForAWebhookThatIsDown(t *test
 	_, kinds := hook.take(http.StatusOK)
 	require.Equal(t, []string{"VersionRetired v1"}, kinds)
 }
+
+func TestNotificationIsPlainTextWhateverAWorkerPrints(t *testing.T) {
+	t.Parallel()
+	s, hook := notified(t)
+	s.apply("v1", runs(settings{Crash: "\x1b[31mno\x1b[0m\a \u202edatabase\r\norders: Ready"}))
+	s.run(time.Hour)
+	got, kinds := hook.take(http.StatusOK)
+	failed := got[slices.Index(kinds, "Failed v1")]
+	require.Contains(t, failed.Text, "no database orders: Ready")
+	require.Contains(t, failed.Message, "no database\norders: Ready")
+}
