@@ -61,6 +61,7 @@ func (c *converter) connection(m *manifest, options workerOptions) connection {
 		c.fail(m.at(field, "%s %q is in none of the files%s; add it with -f, since it has the workers' address and credentials", key.kind, key.name, c.others(key.kind)))
 		return connection{}
 	}
+	c.connections[m] = found
 	spec, ok := use[connection](c, found)
 	if ok && spec.HostPort == "" {
 		c.fail(found.at("spec.hostPort", "is required; give Temporal's HOST:PORT"))

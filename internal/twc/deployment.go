@@ -97,7 +97,6 @@ func (c *converter) check(m *manifest, spec api.Spec, workloadAt string) {
 		"compute.kubernetes.replicas", workloadAt+".replicas",
 		"compute.kubernetes.minReadySeconds", workloadAt+".minReadySeconds",
 		"compute.kubernetes.namespace", "metadata.namespace",
-		"compute.kubernetes.connection", "spec.workerOptions.connectionRef",
 		"rollout.deadline", workloadAt+".progressDeadlineSeconds",
 		"rollout.gate.workflow", "spec.rollout.gate.workflowType",
 		"rollout.", "spec.rollout.",
@@ -120,8 +119,14 @@ func (c *converter) check(m *manifest, spec api.Spec, workloadAt string) {
 	}
 }
 
-// blame finds the resource template that a fault of an attached object is in.
+// connectionFields names the fields of a spec's connection as the controller's Connection does.
+var connectionFields = strings.NewReplacer("address", "hostPort", "tlsSecretRef", "mutualTLSSecretRef")
+
+// blame finds the Connection or the resource template that a fault is in.
 func (c *converter) blame(m *manifest, field, message string) error {
+	if rest, ok := strings.CutPrefix(field, "compute.kubernetes.connection."); ok {
+		return c.connections[m].at("spec."+connectionFields.Replace(rest), "%s", message)
+	}
 	for i, template := range c.templatesOf(m) {
 		if rest, ok := strings.CutPrefix(field, fmt.Sprintf("compute.kubernetes.attach[%d]", i)); ok {
 			return template.at("spec.template"+rest, "%s", message)

@@ -29,7 +29,9 @@ type Result struct {
 // Import converts every deployment in the files, or none. The namespace is the
 // Kubernetes one of manifests that name none. Its faults are [api.FieldError]s, joined.
 func Import(files []File, namespace string) (Result, error) {
-	c := converter{namespace: namespace, objects: map[objectKey]*manifest{}, used: map[*manifest]bool{}, said: map[string]bool{}}
+	c := converter{
+		namespace: namespace, objects: map[objectKey]*manifest{}, used: map[*manifest]bool{}, connections: map[*manifest]*manifest{}, said: map[string]bool{},
+	}
 	for _, file := range files {
 		manifests, faults := readFile(file)
 		for _, fault := range faults {
@@ -68,6 +70,8 @@ type converter struct {
 	manifests []*manifest
 	objects   map[objectKey]*manifest
 	used      map[*manifest]bool
+	// connections has the Connection of each deployment.
+	connections map[*manifest]*manifest
 
 	notes  []*api.FieldError
 	faults []error

@@ -171,6 +171,7 @@ func TestFields(t *testing.T) {
 		has, lacks string
 		note       string
 	}{
+		"a resolver":             {edits: []string{"shop.example.com:7233", "dns:///127.0.0.1:7233"}, has: `"address":"dns:///127.0.0.1:7233"`},
 		"mTLS":                   {edits: []string{apiKey, "  mutualTLSSecretRef: {name: cert}\n"}, has: `"tlsSecretRef":{"name":"cert"}`, lacks: "apiKey"},
 		"values of YAML 1.1":     {edits: []string{"      containers:", "      hostPID: no\n      volumes: [{name: v, secret: {secretName: s, defaultMode: 0440}}]\n      containers:"}, has: `"hostPID":false,"volumes":[{"name":"v","secret":{"defaultMode":288`},
 		"a number as a variable": {edits: []string{"Grüße", "1.10"}, has: `"value":"1.10"`},
@@ -252,6 +253,9 @@ func TestFaults(t *testing.T) {
 		"f:20: spec.minReadySeconds: must be a whole number":           sample(t, "minReadySeconds: 5", "minReadySeconds: soon"),
 		"f:20: spec.workerGroups: cannot be imported":                  sample(t, "minReadySeconds: 5", "workerGroups: [{name: a}]"),
 		`f:22: spec.workerOptions.connectionRef: Connection "staging"`: sample(t, "      name: production", "      name: staging"),
+		"spec.hostPort: must be host:port":                             sample(t, "shop.example.com:7233", "https://shop.example.com:7233"),
+		"spec.apiKeySecretRef.key: ":                                   sample(t, "key: api-key", "key: api key"),
+		"spec.mutualTLSSecretRef: cannot be used":                      sample(t, "  apiKeySecretRef:", "  mutualTLSSecretRef: {name: cert}\n  apiKeySecretRef:"),
 		"spec.hostPort: is required":                                   sample(t, "  hostPort: shop.example.com:7233\n", ""),
 		`f:26: spec.rollout.strategy: is "Canary"`:                     sample(t, "Progressive", "Canary"),
 		"f:30: spec.rollout.steps[1].rampPercentage: falls":            sample(t, "rampPercentage: 50", "rampPercentage: 5"),

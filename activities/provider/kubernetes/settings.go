@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,11 +49,11 @@ type Settings struct {
 
 // Connection is how one version's workers reach Temporal.
 type Connection struct {
-	// Address is host:port, with no scheme. It defaults to the control plane's, if nothing else is
-	// set.
+	// Address is host:port, or a gRPC target such as dns:///host:port. It defaults to the control
+	// plane's, if nothing else is set.
 	//
 	//schema:type string
-	//schema:pattern `^[^/@ $]+:\d+$`
+	//schema:pattern `^(((dns|passthrough|xds)://[^/@ $]*/|unix:(//)?/|unix-abstract:)[^/@ $][^@ $]*|[^/@ $]+)$`
 	Address string `json:"address,omitempty"`
 	// ServerName is the name to expect in the TLS certificate.
 	ServerName string `json:"serverName,omitempty"`
@@ -131,14 +132,12 @@ func readBlueprint(raw json.RawMessage) (*blueprint, error) {
 }
 
 func (c Connection) check(f *faults) {
-	host, port, _ := net.SplitHostPort(c.Address)
-	number, err := strconv.ParseUint(port, 10, 16)
 	switch {
 	case c == Connection{}:
 	case c.Address == "":
 		f.addf("connection.address", "is required beside the other connection settings, so that credentials never go to an address that was not named with them")
-	case host == "" || err != nil || number == 0 || strings.ContainsAny(host, "/@ $"):
-		f.addf("connection.address", "must be host:port with no scheme, as in temporal-frontend.temporal:7233")
+	case !isAddress(c.Address):
+		f.addf("connection.address", "must be host:port, as in temporal-frontend.temporal:7233, or a gRPC target such as dns:///temporal-frontend.temporal:7233")
 	}
 	if c.APIKeySecretRef != nil && c.TLSSecretRef != nil {
 		f.addf("connection.tlsSecretRef", "cannot be used with apiKeySecretRef; keep one of them")
@@ -150,6 +149,26 @@ func (c Connection) check(f *faults) {
 	if ref := c.TLSSecretRef; ref != nil {
 		f.checkName("connection.tlsSecretRef.name", ref.Name, validation.IsDNS1123Subdomain)
 	}
+}
+
+// resolvedTarget is an address that names one of gRPC's resolvers. A URL of the web is none.
+var resolvedTarget = regexp.MustCompile(`^((dns|passthrough|xds)://[^/]*/|unix:(//)?/|unix-abstract:)[^/]`)
+
+// isAddress takes what an SDK can dial. It refuses a login, which would be stored in the clear, and $, which Kubernetes expands.
+func isAddress(address string) bool {
+	if strings.ContainsAny(address, "@$") || strings.ContainsFunc(address, func(r rune) bool { return r <= ' ' }) {
+		return false
+	}
+	if resolvedTarget.MatchString(address) {
+		return true
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		// Without a port, gRPC takes 443.
+		host, port, _ = net.SplitHostPort(address + ":443")
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	return host != "" && !strings.Contains(host, "/") && err == nil && number > 0
 }
 
 // readTemplate leaves most rules to the API server, which knows its own.

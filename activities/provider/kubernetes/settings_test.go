@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -77,7 +78,7 @@ func TestFaultsNameTheirField(t *testing.T) {
 		{someTemplate + `, namespace: ../kube-system`, "namespace: is no name"},
 		{someTemplate + `, namespace: "*"`, "namespace: is no name"},
 		{someTemplate + `, connection: {address: "https://me:hunter2@temporal:7233"}`, "connection.address: must be host:port"},
-		{someTemplate + `, connection: {address: temporal}`, "connection.address: must be host:port"},
+		{someTemplate + `, connection: {address: "dns:///"}`, "connection.address: must be host:port"},
 		{someTemplate + `, connection: {address: "temporal:99999"}`, "connection.address: must be host:port"},
 		{someTemplate + `, connection: {tlsSecretRef: {name: a}}`, "connection.address: is required"},
 		{address + `apiKeySecretRef: {name: a}}`, "connection.apiKeySecretRef.key: is required"},
@@ -214,5 +215,17 @@ func TestExamplesPass(t *testing.T) {
 		documents, err := api.ParseSpecs(file, data)
 		require.NoError(t, err)
 		assert.NoError(t, p.Check(documents[0].Spec.Compute.Settings), file)
+	}
+}
+
+func TestAddressIsWhateverAnSDKCanDial(t *testing.T) {
+	check := func(address string) error {
+		return CheckSettings(fmt.Appendf(nil, `{"template": {"spec": {"containers": [{"name": "w", "image": "w:1"}]}}, "connection": {"address": %q}}`, address))
+	}
+	for _, address := range []string{"a:7233", "a", "[::1]:7233", "[::1]", "dns:///a:7233", "dns://10.0.0.10/a:7233", "passthrough:///a:1", "xds:///a", "unix:///run/t.sock", "unix:/run/t.sock"} {
+		assert.NoError(t, check(address), address)
+	}
+	for _, address := range []string{"http://a:7233", "grpc://a", "dns://a:7233", "a:", ":7233", "a:port", "a/b:1", "dns:///me:pw@a:1", "$(HOST):1", "a:1\n"} {
+		assert.ErrorContains(t, check(address), "connection.address", address)
 	}
 }
