@@ -171,10 +171,6 @@ func (a *app) online(body func(ctx context.Context, c *starter.Client, args []st
 			return err
 		}
 		defer temporal.Close()
-		return body(cmd.Context(), starter.New(temporal, starter.Options{
-			Namespace: a.conn.namespace(),
-			TaskQueue: a.conn.taskQueue,
-			Timeout:   a.conn.answerLimit(),
-		}), args)
+		return body(cmd.Context(), starter.New(temporal, a.conn.starterOptions()), args)
 	}
 }

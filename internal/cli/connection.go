@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenure/tenure/internal/input"
 	"github.com/tenure/tenure/internal/protocol"
+	"github.com/tenure/tenure/starter"
 )
 
 // connection is the way to Temporal, named as the temporal CLI names it: flags
@@ -94,6 +95,10 @@ func (c *connection) address() string   { return cmp.Or(c.profile.Address, clien
 func (c *connection) namespace() string { return cmp.Or(c.profile.Namespace, client.DefaultNamespace) }
 
 func (c *connection) answerLimit() time.Duration { return cmp.Or(c.timeout, protocol.DefaultTimeout) }
+
+func (c *connection) starterOptions() starter.Options {
+	return starter.Options{Namespace: c.namespace(), TaskQueue: c.taskQueue, Timeout: c.answerLimit()}
+}
 
 // sender is the name that goes into a deployment's history.
 func (c *connection) sender() string {

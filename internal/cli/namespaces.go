@@ -8,7 +8,7 @@ import (
 )
 
 // repeated is a string flag that remembers each value. The last one wins, except
-// for a control plane, which takes them all.
+// for a control plane and the status command, which take them all.
 type repeated struct {
 	last *string
 	all  []string
@@ -57,17 +57,27 @@ func (c *connection) each() ([]*connection, error) {
 			if len(profiles) > 1 && !one.isPureProfile() {
 				return nil, badCall("a connection flag or TEMPORAL_* variable would override profile %q, and show one server what is meant for another: with several profiles, put all settings into them, and unset the variables or add --disable-config-env", profile)
 			}
-			// Compute is marked with the namespace's name and no address, so each
-			// would take the other's workers for its own strays.
-			if i := slices.IndexFunc(all, func(other *connection) bool { return other.namespace() == one.namespace() }); i >= 0 {
-				return nil, badCall("profiles %q and %q both have a namespace %q, and providers could not tell their workers apart: run a control plane for each, on compute of its own",
-					all[i].source.ConfigFileProfile, profile, one.namespace())
-			}
 			all = append(all, one)
 		}
 	}
 	return all, nil
 }
+
+// eachServed is each for a control plane. Compute is marked with the namespace's name and
+// no address, so two of one name would take each other's workers for their own strays.
+func (c *connection) eachServed() ([]*connection, error) {
+	all, err := c.each()
+	for n, one := range all {
+		if i := slices.IndexFunc(all[:n], func(other *connection) bool { return other.namespace() == one.namespace() }); i >= 0 {
+			return nil, badCall("profiles %q and %q both have a namespace %q, and providers could not tell their workers apart: run a control plane for each, on compute of its own",
+				all[i].source.ConfigFileProfile, one.source.ConfigFileProfile, one.namespace())
+		}
+	}
+	return all, err
+}
+
+// namesSeveral reports whether the command line has more than one namespace or profile.
+func (c *connection) namesSeveral() bool { return len(c.namespaces.all) > 1 || len(c.profiles.all) > 1 }
 
 // isPureProfile reports whether nothing but the namespace comes from elsewhere.
 func (c *connection) isPureProfile() bool {

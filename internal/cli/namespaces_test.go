@@ -42,7 +42,7 @@ func TestEachNamespaceOfEachProfileIsServedAndNoneGetsAnothersSettings(t *testin
 		{nil, both + "-n same", `both have a namespace "same"`},
 		{nil, "--namespace= -n a", "--namespace is empty"},
 	} {
-		conns, err := parsed(t, tc.env, append([]string{"--config-file", config}, strings.Fields(tc.flags)...)...).each()
+		conns, err := parsed(t, tc.env, append([]string{"--config-file", config}, strings.Fields(tc.flags)...)...).eachServed()
 		if !strings.Contains(tc.want, "@") {
 			require.ErrorContains(t, err, tc.want, tc.flags)
 			continue

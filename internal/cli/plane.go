@@ -113,7 +113,7 @@ func (p *plane) prepare(a *app) (err error) {
 	if p.webhookURL, err = chooseURL(p.webhookURL, "--webhook-url", webhookVariable); err != nil {
 		return err
 	}
-	conns, err := a.conn.each()
+	conns, err := a.conn.eachServed()
 	for _, conn := range conns {
 		s := &site{conn: conn, stateDir: p.stateDir, logger: p.logger}
 		if len(conns) > 1 || p.logFormat == formatJSON {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -90,18 +91,22 @@ func probeResult(v api.Validation, now time.Time) string {
 	}
 }
 
+var fleetColumns = []string{"NAME", "PHASE", "FOR", "TARGET", "CURRENT", "RAMPING", "VERSIONS", "WARNINGS"}
+
 func printFleet(out *stream, fleet []api.Summary, now time.Time) {
-	rows := [][]string{{"NAME", "PHASE", "FOR", "TARGET", "CURRENT", "RAMPING", "VERSIONS", "WARNINGS"}}
+	rows := [][]string{fleetColumns}
 	for _, s := range fleet {
-		phase, lasted, versions, warnings := noAnswer, none, none, none
-		if s.Phase != "" {
-			phase, lasted, versions, warnings = string(s.Phase), age(now, s.Since), strconv.Itoa(s.VersionCount), strconv.Itoa(s.WarningCount)
-		}
-		rows = append(rows, []string{s.Name, phase, lasted, cmp.Or(s.Target, none), cmp.Or(s.Current, none), ramp(s), versions, warnings})
+		rows = append(rows, fleetRow(s, now))
 	}
-	for _, line := range terminal.Align(rows) {
-		out.line(line)
+	out.lines(strings.Join(terminal.Align(rows), "\n"))
+}
+
+func fleetRow(s api.Summary, now time.Time) []string {
+	phase, lasted, versions, warnings := noAnswer, none, none, none
+	if s.Phase != "" {
+		phase, lasted, versions, warnings = string(s.Phase), age(now, s.Since), strconv.Itoa(s.VersionCount), strconv.Itoa(s.WarningCount)
 	}
+	return []string{s.Name, phase, lasted, cmp.Or(s.Target, none), cmp.Or(s.Current, none), ramp(s), versions, warnings}
 }
 
 func ramp(s api.Summary) string {

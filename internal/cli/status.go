@@ -22,7 +22,8 @@ func (a *app) status() *cobra.Command {
 		Use:   "status [NAME]",
 		Short: "Show what one deployment is doing and why, or list them all",
 		Long: `With a name, show the deployment's phase, routing and versions, and what each
-waits for. Without one, list the namespace's deployments.
+waits for. Without one, list the namespace's deployments. Repeat --namespace or
+--profile to see several namespaces.
 
 On a terminal, --watch is a live view with a traffic bar and the time left.
 
@@ -31,24 +32,22 @@ If the control plane does not answer, show Temporal's own routing and exit 5.`,
   tenure status orders --watch
   tenure status orders -o json`,
 		Args: takes(0, "NAME"),
-		RunE: a.online(func(ctx context.Context, c *starter.Client, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			if watch {
-				var release func()
-				ctx, _, release = stopSignals(ctx)
+				ctx, _, release := stopSignals(cmd.Context())
 				defer release()
+				cmd.SetContext(ctx)
 			}
-			if len(args) == 0 {
-				list := c.WatchList()
-				read := func(ctx context.Context) (*[]api.Summary, error) { return readFleet(ctx, list) }
-				return view[[]api.Summary]{read: read, plain: a.printFleet, live: printFleet}.show(ctx, a, watch)
+			if a.conn.namesSeveral() {
+				return a.showSeveral(cmd.Context(), args, watch)
 			}
-			status := func(ctx context.Context) (api.Status, error) { return c.Status(ctx, args[0]) }
-			if watch {
-				status = c.WatchStatus(args[0])
-			}
-			read := func(ctx context.Context) (*api.Status, error) { return readStatus(ctx, c, args[0], status) }
-			return view[api.Status]{read: read, plain: printStatus, live: printLiveStatus}.show(ctx, a, watch)
-		}),
+			return a.online(func(ctx context.Context, c *starter.Client, args []string) error {
+				if len(args) == 0 {
+					return view[[]api.Summary]{read: fleetReader(c), plain: a.printFleet, live: printFleet}.show(ctx, a, watch)
+				}
+				return view[api.Status]{read: statusReader(c, args[0], watch), plain: printStatus, live: printLiveStatus}.show(ctx, a, watch)
+			})(cmd, args)
+		},
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep a live view, or off a terminal print each change")
 	return cmd
@@ -61,23 +60,32 @@ func (a *app) printFleet(out *stream, fleet []api.Summary, now time.Time) {
 	}
 }
 
-func readStatus(ctx context.Context, c *starter.Client, name string, read func(context.Context) (api.Status, error)) (*api.Status, error) {
-	status, err := read(ctx)
-	if err == nil {
-		return &status, nil
+func statusReader(c *starter.Client, name string, watch bool) reader[api.Status] {
+	read := func(ctx context.Context) (api.Status, error) { return c.Status(ctx, name) }
+	if watch {
+		read = c.WatchStatus(name)
 	}
-	if silence, ok := errors.AsType[*starter.UnavailableError](err); ok && silence.Cause != starter.NoTemporal {
-		return ownRouting(ctx, c, name), err
-	}
-	return nil, err
-}
-
-func readFleet(ctx context.Context, list func(context.Context) ([]api.Summary, error)) (*[]api.Summary, error) {
-	fleet, err := list(ctx)
-	if fleet == nil {
+	return func(ctx context.Context) (*api.Status, error) {
+		status, err := read(ctx)
+		if err == nil {
+			return &status, nil
+		}
+		if silence, ok := errors.AsType[*starter.UnavailableError](err); ok && silence.Cause != starter.NoTemporal {
+			return ownRouting(ctx, c, name), err
+		}
 		return nil, err
 	}
-	return &fleet, err
+}
+
+func fleetReader(c *starter.Client) reader[[]api.Summary] {
+	list := c.WatchList()
+	return func(ctx context.Context) (*[]api.Summary, error) {
+		fleet, err := list(ctx)
+		if fleet == nil {
+			return nil, err
+		}
+		return &fleet, err
+	}
 }
 
 // ownRouting returns a status without a phase that holds what Temporal itself knows.

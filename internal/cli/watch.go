@@ -28,10 +28,12 @@ const (
 	eraseBelow = "\x1b[J"
 )
 
-// view is how something is read and shown. read may return something to show
-// together with an error. live is for a watch on a terminal.
+// reader may return something to show together with an error.
+type reader[T any] func(context.Context) (*T, error)
+
+// view is how something is read and shown. live is for a watch on a terminal.
 type view[T any] struct {
-	read        func(context.Context) (*T, error)
+	read        reader[T]
 	plain, live func(*stream, T, time.Time)
 }
 
