@@ -30,6 +30,12 @@ func heartbeatGap(ctx context.Context) time.Duration {
 	return max(3*time.Second, activity.GetInfo(ctx).HeartbeatTimeout*3/10)
 }
 
+func keepBeating(ctx context.Context) {
+	for sleep.For(ctx, heartbeatGap(ctx)) == nil {
+		activity.RecordHeartbeat(ctx)
+	}
+}
+
 // Options are what the activities act on.
 type Options struct {
 	// Service is the Temporal server that holds the Worker Deployments.
@@ -61,7 +67,7 @@ type activities struct {
 
 // Register adds the control plane's activities to a worker. It returns the watcher's sources, which
 // share their rate limits, and need a context from [InNamespace].
-func Register(r worker.ActivityRegistry, opts Options) watch.Sources {
+func Register(to worker.ActivityRegistry, opts Options) watch.Sources {
 	a := &activities{
 		temporal: newTemporalAPI(opts.Service, opts.RateFactor), client: opts.Client,
 		secrets: opts.Secrets, prometheusURL: opts.PrometheusURL, webhookURL: opts.WebhookURL,
@@ -71,6 +77,7 @@ func Register(r worker.ActivityRegistry, opts Options) watch.Sources {
 			a.runners = append(a.runners, runner)
 		}
 	}
+	r := registry{to, newCallers(a.temporal)}
 	register(r, wire.ReadRouting, a.readRouting)
 	register(r, wire.AwaitWorkers, a.awaitWorkers)
 	register(r, wire.CountOpenWorkflows, a.countOpenWorkflows)
@@ -102,19 +109,24 @@ func Register(r worker.ActivityRegistry, opts Options) watch.Sources {
 	}
 }
 
-// register adds an activity that heartbeats, so that the workflow learns within
-// seconds of a replica that died under it.
-func register[In, Out any](r worker.ActivityRegistry, kind wire.Kind, run func(context.Context, In) (Out, error)) {
-	r.RegisterActivityWithOptions(func(ctx context.Context, in In) (Out, error) {
+// registry is where activities go, with the check that each makes of its caller.
+type registry struct {
+	worker.ActivityRegistry
+	callers *callers
+}
+
+// register adds an activity that checks its caller, and that heartbeats, so that
+// the workflow learns within seconds of a replica that died under it.
+func register[In, Out any](r registry, kind wire.Kind, run func(context.Context, In) (Out, error)) {
+	r.RegisterActivityWithOptions(func(ctx context.Context, in In) (none Out, _ error) {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		go func() {
-			for sleep.For(ctx, heartbeatGap(ctx)) == nil {
-				activity.RecordHeartbeat(ctx)
-			}
-		}()
+		go keepBeating(ctx)
 		if input, ok := any(in).(interface{ IsUrgent() bool }); ok && input.IsUrgent() {
-			return run(asUrgent(ctx), in)
+			ctx = asUrgent(ctx)
+		}
+		if err := r.callers.admit(ctx, kind, in); err != nil {
+			return none, err
 		}
 		return run(ctx, in)
 	}, activity.RegisterOptions{Name: kind.Activity()})

@@ -14,7 +14,6 @@ import (
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/worker"
 
 	"github.com/tenure/tenure/internal/errchain"
 	"github.com/tenure/tenure/internal/protocol"
@@ -23,7 +22,7 @@ import (
 // deploymentsInPage holds a namespace of the default size in one page.
 const deploymentsInPage = 200
 
-func (a *activities) registerSweep(r worker.ActivityRegistry) {
+func (a *activities) registerSweep(r registry) {
 	register(r, wire.ListDeployments, a.listDeployments)
 	register(r, wire.SurveyDeployment, a.surveyDeployment)
 	register(r, wire.InspectVersion, a.inspectVersion)

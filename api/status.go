@@ -42,6 +42,7 @@ const (
 	ReasonRolledBack        Reason = "RolledBack"
 
 	ReasonPausedByCommand   Reason = "PausedByCommand"
+	ReasonFrozen            Reason = "Frozen"
 	ReasonRoutingChanged    Reason = "RoutingChanged"
 	ReasonNotEnoughEvidence Reason = "NotEnoughEvidence"
 	ReasonWorkflowReset     Reason = "WorkflowReset"
@@ -109,6 +110,8 @@ type Status struct {
 	Health *HealthStatus `json:"health,omitempty"`
 	Rescue *RescueStatus `json:"rescue,omitempty"`
 
+	// Frozen is true from a pause with no rollout under way until the next resume.
+	Frozen bool `json:"frozen,omitempty"`
 	// Probing is true while a probe is asked for or under way.
 	Probing bool `json:"probing,omitempty"`
 	// Versions are the deployment's versions, oldest first.

@@ -20,7 +20,7 @@ func (c *Client) Promote(ctx context.Context, name string, arg api.Promote) (api
 	return c.send(ctx, command{name, api.CommandPromote, &arg, &arg.Request})
 }
 
-// Pause holds the rollout where it is.
+// Pause holds the rollout where it is. With none under way it freezes the deployment, so that no later one gets traffic.
 func (c *Client) Pause(ctx context.Context, name string, req api.Request) (api.Receipt, error) {
 	return c.sendPlain(ctx, name, api.CommandPause, req)
 }

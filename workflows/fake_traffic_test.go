@@ -15,6 +15,7 @@ import (
 	failurepb "go.temporal.io/api/failure/v1"
 	historypb "go.temporal.io/api/history/v1"
 	"go.temporal.io/api/serviceerror"
+	taskqueuepb "go.temporal.io/api/taskqueue/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	ws "go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
@@ -25,6 +26,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/tenure/tenure/internal/protocol"
 )
 
 // bug is what a build does wrong with a workflow.
@@ -347,7 +350,8 @@ func (f fakeTemporal) DescribeWorkflowExecution(_ context.Context, req *ws.Descr
 	if req.GetExecution().GetWorkflowId() == ownID() {
 		leave, err := f.enter("DescribeWorkflow")
 		defer leave()
-		return &ws.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: f.ownRun(0)}, err
+		config := &workflowpb.WorkflowExecutionConfig{TaskQueue: &taskqueuepb.TaskQueue{Name: protocol.DefaultTaskQueue}}
+		return &ws.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: f.ownRun(0), ExecutionConfig: config}, err
 	}
 	return onWorkflow(f, "DescribeWorkflow", req.GetExecution(), func(e *execution) *ws.DescribeWorkflowExecutionResponse {
 		versioning := &workflowpb.WorkflowExecutionVersioningInfo{DeploymentVersion: ref(e.build)}

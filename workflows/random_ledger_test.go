@@ -33,6 +33,9 @@ type ledger struct {
 	forgotten []string
 	// applied is the build that must be the target, and halted one that must get no more traffic.
 	applied, halted string
+	// frozen is true during a freeze, and held is the build that was last applied in it.
+	frozen bool
+	held   string
 	// failed is true if the latest rollout has.
 	failed bool
 	// deletedAt is when the deployment was last reported deleted, and zero once the deletion goes on or another takes the name.
@@ -88,7 +91,7 @@ func (p *player) readHistory() api.Status {
 		case api.EventFailed:
 			p.failed = true
 		case api.EventRoutingChanged:
-			p.applied = ""
+			p.applied, p.held = "", ""
 		}
 	}
 	p.seen["phase: "+string(progress.Status.Phase)]++
@@ -138,7 +141,21 @@ func (p *player) readCommand(e api.Event) {
 	}
 	c.accepted = true
 	p.seen["accepted: "+string(c.command)]++
+	p.followFreeze(c, e)
 	p.obeyed(c, e)
+}
+
+func (p *player) followFreeze(c *sending, e api.Event) {
+	switch {
+	case p.wasReset, c.command == api.CommandResume:
+		p.frozen, p.held = false, ""
+	case c.command == api.CommandPause && e.BuildID == "":
+		p.frozen = true
+	case c.command == api.CommandApply && p.frozen && strings.HasPrefix(e.Message, "rolling out"):
+		p.held = c.build
+	case c.command == api.CommandApply, c.command == api.CommandRollback, c.command == api.CommandRetry, c.command == api.CommandDelete:
+		p.held = ""
+	}
 }
 
 // obeyed notes what an accepted command allows and forbids.
@@ -188,6 +205,9 @@ func (p *player) checkJob(job string, input any) {
 	case wire.RoutingRequest:
 		if p.readHistory(); build != "" && build == p.halted {
 			p.breaks("commands in order, once: %s, though its rollout was paused or aborted", job)
+		}
+		if build != "" && build == p.held {
+			p.breaks("commands in order, once: %s, though the deployment is frozen", job)
 		}
 		if kind == string(wire.SetRamp) || kind == string(wire.SetCurrent) {
 			p.wanted = req

@@ -283,6 +283,10 @@ func (p *player) end(deleted bool) {
 	}
 	p.sendSpec(lastBuild, noBake, noDelays)
 	p.pass(time.Minute)
+	if p.peek().Frozen {
+		p.send(sending{command: api.CommandResume})
+		p.pass(time.Minute)
+	}
 	if p.peek().Reason == api.ReasonVersionLimit {
 		p.makeRoom()
 	}

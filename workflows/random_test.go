@@ -165,7 +165,7 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 		"fault: throttled with RpsLimit", "fault: throttled with BusyWorkflow", "fault: continue-as-new", "fault: a new workflow",
 		"fault: a person routes", "fault: a repeated request id",
 		"model: an activity runs", "model: a workflow with no task yet", "model: a deleted name is used again", "fault: a reset", "model: a watcher", "event: Recovered",
-		"reason: TaskQueueOwned", "reason: WorkflowReset", "reason: Comparing", "reason: Outage", "reason: Unhealthy", "verdict: Pass",
+		"reason: TaskQueueOwned", "reason: WorkflowReset", "reason: Frozen", "reason: Comparing", "reason: Outage", "reason: Unhealthy", "verdict: Pass",
 		"event: Revived", "event: Repaired", "reason: VersionLimit", "reason: OtherManager", "job: FenceRouting", "job: RescueWorkflows",
 	}
 	for _, command := range plan.Commands() {

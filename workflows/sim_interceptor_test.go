@@ -114,7 +114,7 @@ func (o *simOutbound) ExecuteActivity(ctx workflow.Context, activityType string,
 	}
 	run := func() (*commonpb.Payload, error) {
 		s.decidedAt, s.wall = decidedAt, time.Now()
-		value, err := s.activities.call(activityType, payload)
+		value, err := s.activities.call(activityType, payload, started)
 		if s.scan("the result of "+job, value.GetData()); err != nil {
 			s.scan("the error of "+job, []byte(err.Error()))
 		}

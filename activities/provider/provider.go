@@ -114,8 +114,14 @@ type Version struct {
 	Artifact string
 	// Serial rises with each write to this version. A write can land after its
 	// caller gave up and sent the next one, so Ensure and Remove fail, changing
-	// nothing, if they have applied a higher serial to compute that still exists.
+	// nothing, if [Version.IsOvertakenBy] the serial of compute that still exists.
 	Serial int64
+}
+
+// IsOvertakenBy reports whether the write comes too late for compute that has the given serial. Tenure's serials
+// are never far ahead of the time in microseconds. One that is came from elsewhere, and must not lock the version.
+func (v Version) IsOvertakenBy(applied int64) bool {
+	return applied > v.Serial && applied < time.Now().Add(time.Hour).UnixMicro()
 }
 
 // Size is how many workers a version should have.

@@ -75,7 +75,7 @@ func (p *inProcess) Ensure(_ context.Context, w provider.Workload) (artifact str
 	defer p.mu.Unlock()
 	var next build
 	switch old := p.builds[w.Owner][w.BuildID]; {
-	case old != nil && w.Serial < old.serial:
+	case old != nil && w.IsOvertakenBy(old.serial):
 		return "", errOvertaken
 	case old != nil:
 		next = *old
@@ -140,7 +140,7 @@ func (p *inProcess) Remove(_ context.Context, v provider.Version) error {
 	defer p.mu.Unlock()
 	switch b := p.builds[v.Owner][v.BuildID]; {
 	case b == nil:
-	case v.Serial < b.serial:
+	case v.IsOvertakenBy(b.serial):
 		return errOvertaken
 	case b.stop != nil:
 		return fmt.Errorf("%s still has a worker", v.BuildID)

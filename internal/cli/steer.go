@@ -28,9 +28,12 @@ and always under the manual strategy, make the target current.`,
 
 func (a *app) pause() *cobra.Command {
 	return a.command(action{send: sendingPlain((*starter.Client).Pause)}, &cobra.Command{
-		Use:     "pause NAME",
-		Short:   "Hold the rollout where it is",
-		Long:    "Hold the rollout until resume. Traffic stays as it is, and the deadline stops.",
+		Use:   "pause NAME",
+		Short: "Hold the rollout where it is, or freeze the deployment",
+		Long: `Hold the rollout until resume. Traffic stays as it is, and the deadline stops.
+
+With no rollout under way, freeze the deployment: a later apply is accepted, and
+its build gets no traffic until resume. A rollback still works.`,
 		Example: `  tenure pause orders --reason "looking into latency"`,
 	})
 }
@@ -38,9 +41,9 @@ func (a *app) pause() *cobra.Command {
 func (a *app) resume() *cobra.Command {
 	return a.command(action{sendingPlain((*starter.Client).Resume), waiter.outcome, waitForRollout}, &cobra.Command{
 		Use:   "resume NAME",
-		Short: "Let a paused rollout go on",
-		Long: `Let a paused rollout go on. If it paused because a person changed routing through
-Temporal, Tenure takes routing back from there.`,
+		Short: "Let a paused rollout go on, and end a freeze",
+		Long: `Let a paused rollout go on, and end a freeze. If the rollout paused because a person
+changed routing through Temporal, Tenure takes routing back from there.`,
 		Example: "  tenure resume orders --wait",
 	})
 }

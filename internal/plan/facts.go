@@ -55,6 +55,9 @@ func (t *turn) rolloutFacts() *rollout.Facts {
 		HealthCleared: !t.watchesHealth() || t.health.Stage().Cleared,
 		GateRunning:   t.fx.Busy(wire.RunLane(wire.GateSlot)), GateFault: t.checks.GateFault(), LookNow: t.lookNow,
 	}
+	if isHeldByFreeze(t) {
+		f.Freeze = t.freeze
+	}
 	f.Refusal, f.Retry = t.routing.Calls.LastWrite()
 	if target := t.versions.Get(r.Target); target != nil {
 		f.HasSlot = version.HasSlotFor(t.versions, target, versions)

@@ -18,7 +18,7 @@ func noteToWrite(s *wire.State) *wire.NoteRequest {
 	if s.View == nil || len(s.View.Records) == 0 || s.Builds.Unread || s.Reset.Holds || s.Deletion.Asked {
 		return nil
 	}
-	note := wire.Note{Marks: s.Builds.Marks, Places: places(s)}
+	note := wire.Note{Marks: s.Builds.Marks, Places: places(s), Freeze: s.Freeze}
 	for _, buildID := range s.Builds.Past {
 		if v := s.Versions[buildID]; v != nil && v.WasReady && s.Builds.IsGood(buildID) {
 			note.Good = append(note.Good, wire.GoodBuild{BuildID: buildID, Provider: v.Provider, Place: v.Place})
@@ -26,7 +26,7 @@ func noteToWrite(s *wire.State) *wire.NoteRequest {
 	}
 	last := s.Builds.Noted
 	isKept := last.Digest == note.Digest() && s.View.Record(last.On) != nil && !last.Failed
-	if isKept || last.Digest == "" && len(note.Good)+len(note.Marks)+len(note.Places) == 0 {
+	if isKept || last.Digest == "" && note.Digest() == (wire.Note{}).Digest() {
 		return nil
 	}
 	// The current version outlasts the others. Tenure writes on none that is somebody else's.
@@ -72,6 +72,9 @@ func takeNote(t *turn, result wire.NoteResult) {
 		}
 	}
 	t.builds.TakeNote(note, good, t.view().Current)
+	if note.Freeze.Holds() && !t.freeze.Holds() {
+		setFreeze(t, note.Freeze)
+	}
 	if len(note.Places) > 0 {
 		t.probe.Request()
 	}

@@ -81,6 +81,10 @@ func takeValidation(t *turn, v *version.Version, check wire.Check) {
 
 func takeVersionWrite(t *turn, job *wire.Job, result wire.Result) {
 	t.probe.ComputeWasWritten()
+	if result.Error != "" {
+		// The compute may have a serial from elsewhere, which this workflow's would never reach one by one.
+		t.fx.SkipTo(t.fx.Now.UnixMicro())
+	}
 	switch version.TakeWrite(t.versions, job, result, t.versionFacts()) {
 	case version.RecordDeleted:
 		t.routing.Known.DropRecord(job.BuildID)

@@ -23,6 +23,8 @@ func promote(c *command, arg api.Promote) *api.Refusal {
 		return report.PromotesFailedRollout(t.name, r.Target)
 	case r.Pause.ByCommand || r.Pause.ByRoutingChange:
 		return report.PromotesPausedRollout(t.name, r.Target)
+	case isHeldByFreeze(t):
+		return report.PromotesWhileFrozen(t.name, t.freeze)
 	case phase == rollout.Comparing, t.health.Outage() != nil && (full || phase == rollout.Baking):
 		c.accept(r.Target, report.Overruled(r.Target))
 		overrule(t)
@@ -44,38 +46,6 @@ func promote(c *command, arg api.Promote) *api.Refusal {
 	if c.receipt.Changed && (t.fx.Log.Headline().Phase == api.PhaseAwaitingPromotion || r.Pause.TooFewSamples) {
 		t.rollout.Pause().EndSamples()
 		t.fx.Log.Show(report.Promoting(r.Target))
-	}
-	return nil
-}
-
-func pause(c *command) *api.Refusal {
-	switch r := c.t.rollout; {
-	case r.Pause().Causes().ByCommand:
-		c.unchanged(report.PausedAlready)
-	case !r.Phase().IsUnderWay():
-		return report.NothingToPause(c.t.fx.Log.Headline())
-	default:
-		c.accept(r.Target(), report.PausedRollout(r.Target()))
-		r.Pause().ByCommand(c.request.By)
-	}
-	return nil
-}
-
-func resume(c *command) *api.Refusal {
-	t, target := c.t, c.t.rollout.Target()
-	if !t.rollout.Pause().Causes().Holds() {
-		c.unchanged(report.NothingIsPaused)
-		return nil
-	}
-	t.rollout.Pause().End()
-	t.rollout.Assert(t.sentAt())
-	t.health.WaitAnew()
-	if t.deletion.IsAsked() {
-		c.accept(target, report.DeletionResumed)
-		t.fx.Log.Show(report.Deleting(report.DeletionResumed))
-	} else {
-		c.accept(target, report.Resumed(target))
-		t.fx.Log.Show(report.Resuming(target))
 	}
 	return nil
 }

@@ -33,6 +33,7 @@ type deployment struct {
 	sequence *int64
 	requests []wire.SeenRequest
 	reset    wire.Reset
+	freeze   wire.Freeze
 	// watch is the digest of what the memo has for the watcher.
 	watch string
 
@@ -51,7 +52,8 @@ type deployment struct {
 
 func load(s *wire.State, fx *effects.Effects) deployment {
 	return deployment{
-		name: s.Name, format: s.Format, spec: s.Spec, specWarnings: s.SpecWarnings, sequence: s.Sequence, requests: slices.Clip(s.Requests), reset: s.Reset, watch: s.Watch,
+		name: s.Name, format: s.Format, spec: s.Spec, specWarnings: s.SpecWarnings, sequence: s.Sequence, requests: slices.Clip(s.Requests),
+		reset: s.Reset, freeze: s.Freeze, watch: s.Watch,
 		routing: routing.Load(s, fx), rollout: rollout.Load(s, fx), versions: version.Load(s, fx), builds: builds.Load(s),
 		health: health.Load(s, fx), checks: checks.Load(s, fx), rescue: rescue.Load(s, fx), deletion: deletion.Load(s, fx),
 		serving: serving.Load(s, fx), probe: probe.Load(s, fx), notify: notify.Load(s, fx),
@@ -83,7 +85,10 @@ func begin(s *wire.State, env Env, in wire.Input) *turn {
 // store returns the state as it is now.
 func (t *turn) store() *wire.State {
 	s := &wire.State{
-		Core: wire.Core{Name: t.name, Format: t.format, SpecWarnings: t.specWarnings, Sequence: t.sequence, Reset: t.reset, Watch: t.watch, Deletion: *t.deletion.Stored()},
+		Core: wire.Core{
+			Name: t.name, Format: t.format, SpecWarnings: t.specWarnings, Sequence: t.sequence,
+			Reset: t.reset, Freeze: t.freeze, Watch: t.watch, Deletion: *t.deletion.Stored(),
+		},
 		Spec: t.spec, Requests: t.requests, Rollout: t.rollout.Stored(), Rescue: *t.rescue.Stored(),
 	}
 	for _, part := range []interface{ Store(*wire.State) }{t.fx, t.routing, t.versions, t.builds, t.health, t.checks, t.serving, t.probe, t.notify} {

@@ -136,7 +136,7 @@ func (e *ensuring) resolve(ctx context.Context, found *pool, s settings, tagged 
 	switch {
 	case err != nil:
 		return nil, "", err
-	case found == nil || !found.belongsTo(e.owner, e.w.BuildID) || found.serial() > e.w.Serial || found.image() != s.Image:
+	case found == nil || !found.belongsTo(e.owner, e.w.BuildID) || e.w.IsOvertakenBy(found.serial()) || found.image() != s.Image:
 		return nil, "", errConflict
 	case found.failed():
 		return nil, "", found.failure("cannot run image " + s.Image)

@@ -212,7 +212,7 @@ func (p *Provider) change(ctx context.Context, owner identity, v provider.Versio
 		if err != nil {
 			return err
 		}
-		if found != nil && found.belongsTo(owner, v.BuildID) && found.serial() > v.Serial {
+		if found != nil && found.belongsTo(owner, v.BuildID) && v.IsOvertakenBy(found.serial()) {
 			return fmt.Errorf("write %d to worker pool %s was overtaken by write %d", v.Serial, poolID(v.Owner, v.BuildID), found.serial())
 		}
 		if err = write(found); !errors.Is(err, errConflict) || attempt == maxConflicts {

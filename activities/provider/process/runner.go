@@ -46,7 +46,7 @@ func (p *Provider) Ensure(ctx context.Context, w provider.Workload) (string, err
 
 // accept makes the workload the version's record, or changes nothing.
 func (v *version) accept(w provider.Workload) error {
-	if err := v.checkSerial(w.Serial); err != nil {
+	if err := v.checkSerial(w.Version); err != nil {
 		return err
 	}
 	rec := record{}
@@ -222,7 +222,7 @@ func (p *Provider) Remove(ctx context.Context, id provider.Version) error {
 		if !v.rec.exists() {
 			return v.dropUnfinishedCopies()
 		}
-		if err := v.checkSerial(id.Serial); err != nil {
+		if err := v.checkSerial(id); err != nil {
 			return err
 		}
 		if c := v.compute(); c.Desired > 0 || c.Running > 0 {

@@ -85,7 +85,12 @@ func EndedStep(step, of int) string { return fmt.Sprintf("ended step %d of %d", 
 func PausedRollout(target string) string { return "paused the rollout of " + target }
 
 // Resumed answers a resume.
-func Resumed(target string) string { return "resumed, with " + target + " as the target" }
+func Resumed(target string, wasFrozen bool) string {
+	if wasFrozen {
+		return FreezeEnded + ", with " + target + " as the target"
+	}
+	return "resumed, with " + target + " as the target"
+}
 
 // GoingOnAfterReset answers a command that ends the hold after a reset, and changes nothing else.
 func GoingOnAfterReset(target string) string {

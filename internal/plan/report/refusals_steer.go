@@ -24,11 +24,6 @@ func NoStepToEnd(deployment, target string) *api.Refusal {
 	return notNow("%s has no traffic yet, so there is no step to end: wait for the first, or skip them all with %s", target, cli(deployment, "promote", "--full"))
 }
 
-// NothingToPause refuses a pause with no rollout under way.
-func NothingToPause(shown wire.Headline) *api.Refusal {
-	return notNow("there is no rollout to pause: %s", shown.Message)
-}
-
 // DeletionCommitted refuses to call off a deletion that has cleared routing.
 func DeletionCommitted() *api.Refusal {
 	return notNow("the deletion has cleared routing and cannot be called off: wait for it to end, then apply the spec again")

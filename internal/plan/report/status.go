@@ -15,6 +15,7 @@ func Status(s *wire.State, health *api.HealthStatus) api.Status {
 		Name: s.Name, Revision: s.Revision, Rollout: s.Rollout.ID,
 		Phase: s.Headline.Phase, Reason: s.Headline.Reason, Since: s.Headline.Since, Message: s.Headline.Message,
 		Target:   s.Rollout.Target,
+		Frozen:   s.Freeze.Holds(),
 		Probing:  s.Probe.Wanted || s.Jobs[wire.LaneProbe] != nil,
 		Warnings: warnings(s),
 		Versions: versionStatuses(s),
@@ -70,6 +71,9 @@ func HoldsUntil(s *wire.State) time.Time {
 
 func warnings(s *wire.State) []string {
 	var warnings []string
+	if s.Freeze.Holds() && s.Headline.Reason != api.ReasonFrozen {
+		warnings = append(warnings, freezeWarning(s.Name, s.Freeze))
+	}
 	for _, retry := range []wire.Backoff{s.Router.Writes, s.Router.Reads, s.Probe.Retry} {
 		if retry.Lasts() && s.Headline.Phase != api.PhaseBlocked {
 			warnings = append(warnings, fmt.Sprintf("a call to Temporal has failed since %s and is being tried again: %s",

@@ -23,6 +23,8 @@ type Facts struct {
 	// HasSlot is true if the target can start within the limit of MaxVersions.
 	HasSlot     bool
 	MaxVersions int
+	// Freeze is set if one keeps the target from getting traffic.
+	Freeze wire.Freeze
 	// LastGood is the build that was last current and good, if the present one is not.
 	LastGood string
 	// Doubt and Outage are what health has found, or nil. OnProbation is true if it found the doubt after the rollout had

@@ -97,6 +97,9 @@ func (m *move) ramp() {
 	switch policy := f.Spec.Rollout; {
 	case f.View.Current == r.target:
 		m.beginBake()
+	case f.Freeze.Holds():
+		m.fx.Log.Announce(report.HeldByFreeze(f.Deployment, r.target, f.Freeze))
+		m.do(WatchRouting{})
 	case policy.Strategy == api.StrategyManual && !r.full:
 		m.fx.Log.Announce(report.AwaitingManualPromotion(f.Deployment, r.target))
 		m.do(WatchRouting{})

@@ -16,6 +16,7 @@ type Note struct {
 	Good   []GoodBuild `json:"good,omitempty"`
 	Marks  []Mark      `json:"marks,omitempty"`
 	Places []Place     `json:"places,omitempty"`
+	Freeze Freeze      `json:"freeze,omitzero"`
 }
 
 // GoodBuild is a build that came through its bake.

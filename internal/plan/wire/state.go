@@ -54,6 +54,7 @@ type Core struct {
 	Marker   Marker   `json:"marker,omitzero"`
 	Reset    Reset    `json:"reset,omitzero"`
 	Serving  Serving  `json:"serving,omitzero"`
+	Freeze   Freeze   `json:"freeze,omitzero"`
 	// Watch is the digest of the [Watch] that the memo has.
 	Watch string `json:"watch,omitempty"`
 	// LeftQueues is the warning about task queues that a rollback left behind.
@@ -112,6 +113,15 @@ type Reset struct {
 	// Routing is what the state remembered.
 	Routing Routing `json:"routing,omitzero"`
 }
+
+// Freeze keeps every rollout but a rollback from getting traffic. It outlasts rollouts, and ends with a resume.
+type Freeze struct {
+	By    string    `json:"by,omitempty"`
+	Since time.Time `json:"since"`
+}
+
+// Holds reports whether the deployment is frozen.
+func (f Freeze) Holds() bool { return !f.Since.IsZero() }
 
 // Marker is how far the visibility store is known to have got.
 type Marker struct {

@@ -44,6 +44,7 @@ var removals = []removal{
 		"commands in order, once", "the inbox keeps the order", "workflows/deployment.go",
 		"input.Commands = append(input.Commands, letter.command)", "; if n := len(input.Commands) - 1; OFF { input.Commands[0], input.Commands[n] = input.Commands[n], input.Commands[0] }",
 	},
+	{"commands in order, once", "a freeze holds later builds", "internal/plan/rollout/advance.go", "case f.Freeze.Holds()", " && !OFF"},
 	{"only what is ours", "a person's change pauses", "internal/plan/routing.go", "if pauses && !overruled", " && !OFF"},
 	{"only what is ours", "another manager blocks", "internal/plan/routing/calls.go", "return c.takeover && !lettingGo", " || OFF"},
 	{"only what is ours", "another deployment's queue blocks", "internal/plan/readiness/readiness.go", "len(taken) > 0", " && !OFF"},

@@ -74,7 +74,7 @@ func (r Record) HasCompute() bool { return r.Ours && len(r.Groups) > 0 }
 func (r Record) IsFull() bool { return r.HasCompute() && r.mark.Full }
 
 func (r Record) checkSerial(v provider.Version) error {
-	if r.Ours && r.mark.Serial > v.Serial {
+	if r.Ours && v.IsOvertakenBy(r.mark.Serial) {
 		return fmt.Errorf("a later write to the compute of %s has been applied, so this one is dropped", v.BuildID)
 	}
 	return nil
