@@ -223,7 +223,7 @@ func TestAddressIsWhateverAnSDKCanDial(t *testing.T) {
 		return CheckSettings(fmt.Appendf(nil, `{"template": {"spec": {"containers": [{"name": "w", "image": "w:1"}]}}, "connection": {"address": %q}}`, address))
 	}
 	for _, address := range []string{"a:7233", "a", "[::1]:7233", "[::1]", "dns:///a:7233", "dns://10.0.0.10/a:7233", "passthrough:///a:1", "xds:///a", "unix:///run/t.sock", "unix:/run/t.sock"} {
-		assert.NoError(t, check(address), address)
+		require.NoError(t, check(address), address)
 	}
 	for _, address := range []string{"http://a:7233", "grpc://a", "dns://a:7233", "a:", ":7233", "a:port", "a/b:1", "dns:///me:pw@a:1", "$(HOST):1", "a:1\n"} {
 		assert.ErrorContains(t, check(address), "connection.address", address)
