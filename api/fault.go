@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/internal/input"
+	"github.com/tenure/tenure/internal/words"
 )
 
 // FieldError is one fault in a spec or in a command's argument. Several come
@@ -33,7 +34,7 @@ func (e *FieldError) Error() string {
 		parts = append(parts, fmt.Sprintf("line %d", e.Line))
 	}
 	if e.Field != "" {
-		parts = append(parts, e.Field)
+		parts = append(parts, words.Legible(e.Field))
 	}
 	return strings.Join(append(parts, e.Message), ": ")
 }

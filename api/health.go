@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tenure/tenure/internal/input"
@@ -203,6 +204,8 @@ func validateTypePolicies(f *faults, types map[string]TypePolicy, at string) {
 	for _, name := range slices.Sorted(maps.Keys(types)) {
 		if name == "" {
 			f.addf(at, "has an empty name; write a workflow type's, as in {Backfill: {slowdown: 0}}")
+		} else if strings.HasPrefix(name, "*") || strings.HasSuffix(name, "*") {
+			f.addf(at, "has the name %s, and takes no patterns; name each type, or set the field under rollout.health for all of them", input.Quote(name))
 		} else if err := checkText(name, maxTaskQueueBytes); err != nil {
 			f.addf(at, "has the name %s, which %v", input.Quote(name), err)
 		} else {

@@ -59,3 +59,13 @@ func TestStepMayBeZeroPercent(t *testing.T) {
 	assert.Equal(t, []api.Step{{Approve: true}, {Percent: 10}}, spec.Rollout.Steps)
 	requireRoundTrips(t, spec)
 }
+
+func TestFaultInTheSettingsOfATypeNamesItOnOneLine(t *testing.T) {
+	for types, want := range map[string]string{
+		`{"Back*": {"slowdown": 0}}`:  `rollout.health.types: has the name "Back*", and takes no patterns`,
+		`{"a\nb": {"slowdown": 0.5}}`: `"rollout.health.types.a\nb.slowdown": `,
+	} {
+		_, err := api.Decode[api.Spec]([]byte(`{"name": "orders", "buildId": "v1", "compute": {"external": {}}, "rollout": {"health": {"types": ` + types + `}}}`))
+		require.ErrorContains(t, err, want)
+	}
+}

@@ -92,6 +92,16 @@ func TestNewWorkflowKnowsWhichBuildWasGood(t *testing.T) {
 		s.withdrawn("failed or timed out on v2")
 		require.Equal(t, settings{}, s.compute["v1"].settings)
 	})
+	t.Run("another build is judged against it too", func(t *testing.T) {
+		s := inBake(t)
+		for _, build := range []string{"v3", "v4"} {
+			s.run(5 * time.Second)
+			s.startOver(spec(build, bad))
+			require.Contains(t, s.reach(api.PhaseBaking).Message, "returns the traffic to v1")
+		}
+		s.traffic = 1
+		require.Equal(t, "v1", s.reach(api.PhaseFailed).Current)
+	})
 	t.Run("it can roll back", func(t *testing.T) {
 		s := inBake(t)
 		s.reach(api.PhaseReady)

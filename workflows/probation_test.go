@@ -1,6 +1,7 @@
 package workflows_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -76,6 +77,7 @@ func TestBuildWithNoTrafficInItsBakeIsJudgedWhenWorkComes(t *testing.T) {
 			s.startFlow(flow{name: "Order"})
 		}
 		s.withdrawn("30 of 30")
+		require.Len(t, matching(messages(s.events(api.EventProgress)), "the traffic goes back to v1"), 1)
 	}
 }
 
@@ -148,6 +150,7 @@ func TestFailureOnProbationLeavesRoutingWhereGoingBackCouldDoMoreHarm(t *testing
 			require.Equal(t, api.ReasonUnhealthy, status.Reason)
 			require.Contains(t, status.Message, why)
 			require.Contains(t, status.Message, `"Nightly" workflows failed`)
+			require.Equal(t, api.VerdictFail, s.typeStatus("Nightly").Verdict)
 			s.jobs = nil
 			s.run(nextDay)
 			require.Equal(t, api.PhaseDegraded, s.status().Phase, "it outlasts the probation")
@@ -200,12 +203,63 @@ func TestLineThatAllowsASlowTypeEndsItsFault(t *testing.T) {
 	require.Empty(t, s.routingWrites())
 }
 
-func TestBuildThatHasFailedOnProbationIsNoBaseline(t *testing.T) {
+func TestBuildThatStayedIsNoBaselineAndNothingFallsBackPastIt(t *testing.T) {
 	t.Parallel()
-	s := onProbation(t, settings{Bug: fails, Only: "Nightly"})
-	s.startFlow(flow{name: "Order", takes: 72 * time.Hour, upgrades: true})
-	s.startSome(5, nightly)
-	s.reach(api.PhaseDegraded)
-	s.apply("v3")
-	require.Equal(t, "v1", s.reach(api.PhaseBaking).Health.Baseline)
+	bad, inSteps := settings{Bug: fails, Only: "Nightly"}, `"rollout": {"steps": [{"percent": 50, "hold": "5m"}]}`
+	requireStillUnhealthy := func(s *sim) {
+		s.run(2 * time.Hour)
+		status := s.status()
+		require.Equal(s.t, "v2", status.Current)
+		require.Contains(s.t, fmt.Sprint(status.Message, status.Warnings), "v2 is current, and unhealthy")
+		require.Empty(s.t, s.events(api.EventRecovered))
+	}
+	failsInRollout := func(policy ...string) func(*sim) {
+		return func(s *sim) {
+			s.apply("v3", append(policy, runs(bad))...)
+			s.until(time.Minute, "v3 has traffic", func() bool { return s.current == "v3" || s.ramping == "v3" })
+			s.startSome(20, nightly)
+			requireStillUnhealthy(s)
+			require.Regexp(s.t, `^v3 is unhealthy: .* against 0 of 200 on v1`, s.events(api.EventFailed)[0].Message)
+		}
+	}
+	for label, then := range map[string]func(*sim){
+		"its successor fails in its bake": failsInRollout(),
+		"its successor fails in a step":   failsInRollout(inSteps),
+		"its successor never starts": func(s *sim) {
+			s.apply("v3", runs(settings{Crash: "no image"}))
+			s.run(time.Hour)
+			requireStillUnhealthy(s)
+		},
+		"its successor fails on probation": func(s *sim) {
+			s.release("v3", runs(bad))
+			s.startSome(5, nightly)
+			require.Contains(s.t, s.reach(api.PhaseDegraded).Message, "v2, which came before it, could not give it back to v1 either")
+		},
+		"its successor is mended": func(s *sim) {
+			s.apply("v3")
+			require.Equal(s.t, "v1", s.reach(api.PhaseBaking).Health.Baseline)
+			s.run(time.Minute)
+			require.Empty(s.t, s.events(api.EventRecovered))
+			s.reach(api.PhaseReady)
+			require.Len(s.t, s.events(api.EventRecovered), 1)
+		},
+		"it is applied again": func(s *sim) {
+			s.apply("v3", runs(settings{Crash: "no image"}))
+			s.apply("v2", runs(bad), hourly)
+			s.run(5 * time.Minute)
+			s.startSome(5, nightly)
+			require.Contains(s.t, s.reach(api.PhaseDegraded).Message, "open auto-upgrade workflow")
+		},
+	} {
+		t.Run(label, func(t *testing.T) {
+			t.Parallel()
+			s := onProbation(t, bad)
+			s.startFlow(flow{name: "Order", takes: 72 * time.Hour, upgrades: true})
+			s.startSome(5, nightly)
+			s.reach(api.PhaseDegraded)
+			s.run(time.Minute)
+			then(s)
+			require.NotContains(t, s.routingWrites(), "SetCurrent v1")
+		})
+	}
 }

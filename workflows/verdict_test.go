@@ -235,3 +235,17 @@ func TestQuietBuildWithOnlyActivitiesIsJudged(t *testing.T) {
 		}
 	}
 }
+
+func TestWithdrawalForSeveralSlowTypesNamesThem(t *testing.T) {
+	t.Parallel()
+	s := mixed(t, flow{name: "Refund", every: 2}, flow{name: "Invoice", every: 3})
+	s.traffic = 0
+	s.apply("v2", runs(settings{Slower: time.Minute}))
+	s.reach(api.PhaseBaking)
+	for _, name := range []string{"Order", "Refund", "Invoice"} {
+		s.startSome(2, flow{name: name})
+	}
+	message := s.reach(api.PhaseFailed).Message
+	require.Regexp(t, `workflows of the types "\w+", "\w+".* did not finish in time`, message)
+	require.Regexp(t, `types: {"\w+": {slowdown: 0}, "\w+": {slowdown: 0}`, message)
+}

@@ -89,16 +89,17 @@ func printHealth(out *stream, health api.HealthStatus, now time.Time) {
 		text += fmt.Sprintf(" (%s ago)", age(now, health.LastCheckTime))
 	}
 	out.field("Health", text)
+	hasFailed := health.Verdict == api.VerdictFail
 	for _, finding := range health.Findings {
-		// The first line has said the gravest, and the table has the counts of each type.
-		if finding.Message != health.Message && (finding.Type == "" || finding.Verdict != api.VerdictPass) {
+		// The first line has said the gravest, and the table has the counts of each type. Beside a failure, the rest would only confuse.
+		if finding.Message != health.Message && (finding.Type == "" || finding.Verdict != api.VerdictPass) && (!hasFailed || finding.New == nil) {
 			out.field("", fmt.Sprintf("%s: %s", finding.Measure, verdictLine(finding.Verdict, "Unknown", finding.Message)))
 		}
 	}
 	printExamples(out, health.Examples)
 	if unproven := report.Unproven(health.Unproven, health.UnprovenCount); !health.ProbationUntil.IsZero() {
 		out.field("Unproven", fmt.Sprintf("%s, on probation until %s", unproven, stamp(health.ProbationUntil)))
-	} else if health.UnprovenCount > 0 {
+	} else if health.UnprovenCount > 0 && !hasFailed {
 		out.field("Unproven", unproven)
 	}
 }
@@ -112,7 +113,7 @@ func printTypes(out *stream, status api.Status) {
 	out.blank()
 	rows := [][]string{{"TYPE", "VERDICT", "ON " + status.Target, "ON " + cmp.Or(health.Baseline, "unversioned")}}
 	for _, t := range health.Types {
-		rows = append(rows, []string{terminal.OneLine(words.Example(t.Type)), string(t.Verdict), typeCounts(t.New), typeCounts(t.Baseline)})
+		rows = append(rows, []string{typeCell(t.Type), string(t.Verdict), typeCounts(t.New), typeCounts(t.Baseline)})
 	}
 	lines := terminal.Align(rows)
 	out.line(lines[0])
@@ -125,6 +126,16 @@ func printTypes(out *stream, status api.Status) {
 			out.paragraph("  such as ", strings.Join(t.Examples, ", "))
 		}
 	}
+}
+
+// typeCell quotes a name that a terminal would not show as it is, and cuts one that would leave no room for the counts.
+func typeCell(name string) string {
+	const widest = 60
+	name = words.Legible(name)
+	if lines := terminal.Fold(name, widest); len(lines) > 1 {
+		return lines[0] + "…"
+	}
+	return name
 }
 
 func typeCounts(c api.TypeCounts) string {

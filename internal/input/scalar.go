@@ -76,7 +76,7 @@ func parseNumber(text string) (float64, error) {
 		number /= 100
 	}
 	if err != nil || !decimal.MatchString(digits) {
-		return 0, fmt.Errorf("%s is not a number; write it as in 0.05", Quote(text))
+		return 0, fmt.Errorf("%s is not a number; write it with no unit, as in 10 or 0.05", Quote(text))
 	}
 	return number, nil
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/tenure/tenure/internal/plan/checks"
 	"github.com/tenure/tenure/internal/plan/deletion"
 	"github.com/tenure/tenure/internal/plan/health"
-	"github.com/tenure/tenure/internal/plan/report"
 	"github.com/tenure/tenure/internal/plan/rescue"
 	"github.com/tenure/tenure/internal/plan/rollout"
 	"github.com/tenure/tenure/internal/plan/serving"
@@ -62,11 +61,12 @@ func (t *turn) rolloutFacts() *rollout.Facts {
 	if target := t.versions.Get(r.Target); target != nil {
 		f.HasSlot = version.HasSlotFor(t.versions, target, versions)
 	}
-	if good := t.builds.LastGood(f.View.Current, r.Target); good != f.View.Current {
+	if good := t.builds.Fallback(f.View.Current, r.Target); good != f.View.Current {
 		f.LastGood = good
 	}
 	if t.watchesHealth() || t.rollout.Phase() == rollout.Comparing {
 		f.Doubt, f.Outage, f.OnProbation, f.OpenUpgraded = t.health.Doubt(), t.health.Outage(), t.health.IsOnProbation(), t.health.OpenUpgraded()
+		f.Stayed = t.builds.StayedSince(t.health.Baseline())
 	}
 	return f
 }
@@ -125,13 +125,13 @@ func (t *turn) healthFacts() *health.Facts {
 	switch {
 	case t.health.Doubt() != nil || t.health.IsOnProbation():
 		f.Baseline = t.health.Baseline()
-	case f.Promoted:
+	case f.Promoted && t.builds.FaultOf(r.Fallback) == nil:
 		f.Baseline = r.Fallback
 	default:
 		f.Baseline = t.builds.LastGood(view.Current, r.Target)
 	}
 	f.BaselineHasTraffic = view.Current == f.Baseline && view.Percent < 100
-	f.CanGoBack = view.Current == f.Baseline || !t.builds.IsMarked(f.Baseline) && (f.Baseline != "" || r.Unversioned)
+	f.CanGoBack = view.Current == f.Baseline || !t.builds.IsMarked(f.Baseline) && (f.Baseline != "" || r.Unversioned) && t.builds.StayedSince(f.Baseline) == ""
 	f.HasLeft = view.Routing == wire.Routing{Current: f.Baseline}
 	return f
 }
@@ -178,8 +178,13 @@ func (t *turn) servingFacts() *serving.Facts {
 	if t.view() != nil && t.spec != nil && !t.deletion.IsAsked() {
 		f.Current = t.versions.Get(t.view().Current).Stored()
 	}
-	if d := t.health.Doubt(); d != nil && d.Stays != "" {
-		f.FailedOnProbation = new(report.FailedOnProbation(t.rollout.Target(), d))
+	if f.Current != nil {
+		isTarget, doubt := f.Current.BuildID == t.rollout.Target(), t.health.Doubt()
+		// Once another build is the target, nothing judges this one any more, and its fault stands.
+		if !isTarget || doubt != nil && doubt.Stays != "" {
+			f.FailedOnProbation = t.builds.FaultOf(f.Current.BuildID)
+		}
+		f.IsOnTrial = isTarget && t.rollout.Phase().IsLive() && t.rollout.Stored().Promoted
 	}
 	if f.Current == nil || t.rollout.Phase() != rollout.Ready || t.rollout.Target() != f.Current.BuildID {
 		// A rollback leaves the target, and so would end at this very build.

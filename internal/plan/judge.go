@@ -11,7 +11,7 @@ import (
 func watchHealth(t *turn) {
 	r, phase := t.rollout.Stored(), t.rollout.Phase()
 	if phase.IsUnderWay() && t.isJudged() && t.spec.Rollout.Bake.Value() > 0 && t.view() != nil && (r.Promoted || t.view().Current != r.Target) {
-		t.builds.NoteUnproven(r.Target)
+		t.builds.NoteUnproven(r.Target, t.view().Current)
 	}
 	switch isWanted := t.spec != nil && *t.spec.Rollout.Health.Enabled; {
 	case t.watchesHealth():
@@ -35,7 +35,7 @@ func takeHealth(t *turn, job *wire.Job, result wire.Result) {
 	case health.Withdraw:
 		withdrawIfUnhealthy(t)
 	case health.Retreat:
-		t.builds.NoteUnproven(target)
+		t.builds.NoteUnproven(target, t.view().Current)
 		t.versions.Get(target).MarkLeft()
 		t.rollout.Retreat(t.health.Baseline(), t.view())
 	case health.Resume:
@@ -76,11 +76,16 @@ func endWell(t *turn) {
 	r := t.rollout.Stored()
 	t.versions.Get(r.Target).MarkReady()
 	t.noteCurrent(r.Target)
+	// A build that stayed is no baseline, neither for its successor nor for itself when it is applied again.
+	baseline, hadStayed := r.Fallback, t.builds.FaultOf(r.Target) != nil && t.health.Doubt() == nil
+	if hadStayed || t.builds.FaultOf(r.Fallback) != nil {
+		baseline = t.builds.LastGood(t.builds.Stayed(), r.Target)
+	}
 	if t.health.Doubt() == nil {
 		t.builds.NoteProven(r.Target)
 	}
 	// A promote that ends the bake early does not end the judging for good.
-	if wasJudged := t.isJudged() || t.health.HasBegun(); wasJudged && r.Promoted && *t.spec.Rollout.Health.Enabled {
-		t.health.BeginProbation(t.probation(), r.Target, r.Fallback)
+	if wasJudged := t.isJudged() || t.health.HasBegun(); (wasJudged && r.Promoted || hadStayed) && *t.spec.Rollout.Health.Enabled {
+		t.health.BeginProbation(t.probation(), r.Target, baseline)
 	}
 }

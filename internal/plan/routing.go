@@ -86,7 +86,7 @@ func follow(t *turn, change routing.Change) {
 	t.noteCurrent(change.New.Current)
 	if change.MovesCurrent() {
 		t.lookAtAll()
-		t.rollout.NoteCurrent(change.New.Current, change.Old.Current, t.builds.LastGood(change.Old.Current, t.rollout.Target()))
+		t.rollout.NoteCurrent(change.New.Current, change.Old.Current, t.builds.Fallback(change.Old.Current, t.rollout.Target()))
 	}
 	if change.Old == nil && !t.reset.Holds {
 		expectNote(t, change.New)

@@ -106,6 +106,7 @@ func perform(t *turn, actions []rollout.Action) (again bool) {
 			endWell(t)
 		case rollout.Stay:
 			t.health.Stay(a.Why)
+			t.builds.NoteStayed(target.ID(), report.FailedOnProbation(t.name, target.ID(), t.health.Doubt()))
 			t.probe.Request()
 		case rollout.MarkBad:
 			t.builds.Mark(target.ID(), a.Why)

@@ -37,19 +37,10 @@ func (s *survey) limitsOf(name string) (forMost, forAll time.Duration) {
 		return 0, 0
 	}
 	limit := func(took time.Duration) time.Duration {
+		took = time.Duration(min(float64(took)*max(1, s.runsInChain(name)), float64(longestLimit)))
 		return max(time.Duration(min(slowdown*float64(took), float64(longestLimit))), took+leeway).Round(time.Second)
 	}
 	return limit(usual.typical), limit(usual.long)
-}
-
-// overdueStatuses returns those in which a workflow that is old enough has not done its work. A run that
-// continued as new has not, if none of a type completes on the target that nearly always did on the baseline.
-func (s *survey) overdueStatuses(name string) Status {
-	before, now := s.memory.record.of(name).tally, s.target.of(name).tally
-	if name != "" && now[Completed] == 0 && now[Continued] > 0 && before[Completed] > 10*before[Continued] {
-		return Running | Continued
-	}
-	return Running
 }
 
 // late selects those of a filter's workflows that have not finished within the limit.
@@ -69,11 +60,11 @@ func (s *survey) countLate(f Filter, limit time.Duration, overdue Status) (sampl
 // compareDurations counts the workflows that had not finished at one age, whether they hang or are only slow.
 func (s *survey) compareDurations(c *wire.Comparison) {
 	target, baseline := s.onTarget().ofType(c.Type).since(s.req.QueuedUntil), s.onBaseline().ofType(c.Type).since(s.req.QueuedUntil)
-	overdue, usual := s.overdueStatuses(c.Type), s.usualTimeOn(c.Type)
 	forMost, forAll := s.limitsOf(c.Type)
 	if c.Limit > 0 {
 		forMost, forAll = c.Limit, c.Limit
 	}
+	overdue, usual := s.overdueStatuses(c.Type, target.before(s.now.Add(-forMost))), s.usualTimeOn(c.Type)
 	c.Limit, c.New.All = forMost, s.countLate(target, forMost, overdue)
 	if 2*c.New.All.Failed <= c.New.All.Total && c.New.All.Failed > 0 && forAll > forMost {
 		c.Limit, c.New.All = forAll, s.countLate(target, forAll, overdue)
@@ -89,24 +80,32 @@ func (s *survey) compareDurations(c *wire.Comparison) {
 	if s.isTrying() {
 		oldLimit = c.Ripe
 	}
-	c.Old.All, c.Record = s.countLate(baseline, oldLimit, overdue), s.lateOnRecord(c.Type, oldLimit, overdue)
-	s.lookCloser(&c.Old, late(baseline, oldLimit, s.now, overdue))
+	oldOverdue := overdue
+	if overdue != Running && s.count(baseline)[Completed] > 0 {
+		oldOverdue = Running
+	}
+	c.Old.All, c.Record = s.countLate(baseline, oldLimit, oldOverdue), s.lateOnRecord(c.Type, oldLimit)
+	s.lookCloser(&c.Old, late(baseline, oldLimit, s.now, oldOverdue))
 	settled := s.now.Add(-min(c.Ripe, time.Second+2*usual.long))
 	s.countAfter(&c.New, target.before(settled), overdue)
-	s.countAfter(&c.Old, baseline.before(settled), overdue)
+	s.countAfter(&c.Old, baseline.before(settled), oldOverdue)
+	if c.New.All.Failed == 0 {
+		// The chains that raised the doubt have ended after all.
+		c.New.After = c.New.All
+	}
 }
 
-func (s *survey) lateOnRecord(name string, limit time.Duration, overdue Status) api.Sample {
+func (s *survey) lateOnRecord(name string, limit time.Duration) api.Sample {
 	record := &s.memory.record
-	if known := record.of(name); name != "" && !record.mayHaveOpen(name) && overdue == Running && known.tally.Of(Closed) == int64(len(known.durations)) &&
+	if known := record.of(name); name != "" && !record.mayHaveOpen(name) && known.tally.Of(Closed) == int64(len(known.durations)) &&
 		(record.isWhole || s.target.of(name).tally.Total() < fewestWrong) {
 		// The census has all that a count would add, or all that so few workflows could be compared with.
 		return known.slowerThan(limit)
 	}
-	return s.remembered(question{name: name, measure: api.MeasureDuration, limit: limit, wrong: overdue}, func() (api.Sample, bool) {
+	return s.remembered(question{name: name, measure: api.MeasureDuration, limit: limit}, func() (api.Sample, bool) {
 		f := s.recordOf(name)
 		f.OrUpgradedTo = s.req.Version.BuildID
-		return s.countLate(f, limit, overdue), s.now.Sub(f.To) < limit
+		return s.countLate(f, limit, Running), s.now.Sub(f.To) < limit
 	})
 }
 

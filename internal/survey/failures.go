@@ -110,8 +110,11 @@ func (s *survey) countAfter(side *wire.Side, f Filter, wrong Status) {
 }
 
 func examples(workflows []Workflow) (ids []string) {
-	for _, w := range workflows[:min(len(workflows), maxExamples)] {
-		ids = append(ids, words.Example(w.ID))
+	for _, w := range workflows {
+		// Retries, cron runs and continued runs share an id.
+		if id := words.Example(w.ID); len(ids) < maxExamples && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
 	}
 	return ids
 }

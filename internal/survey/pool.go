@@ -36,7 +36,7 @@ func (s *survey) addUp(parts []wire.Comparison) wire.Comparison {
 		c.Record = inTheTargetsMix(parts)
 	}
 	for _, part := range parts {
-		c.New.All.Failed += part.New.All.Failed
+		c.New.All.Failed, c.Types = c.New.All.Failed+part.New.All.Failed, append(c.Types, part.Type)
 		c.Limit, c.Ripe, c.Examples = max(c.Limit, part.Limit), max(c.Ripe, part.Ripe), append(c.Examples, part.Examples...)
 		if c.New.First.IsZero() || part.New.First.Before(c.New.First) {
 			c.New.First = part.New.First

@@ -28,7 +28,7 @@ func (s *survey) summarize(found *wire.Evidence) {
 		if isLagging && len(found.Lagging) < maxShown {
 			found.Lagging = append(found.Lagging, name)
 		}
-		if s.target.of(name).tally.Of(Closed) >= enoughRuns && !isLagging {
+		if s.target.of(name).tally.Of(Closed) >= enoughRuns && !isLagging && s.runsInChain(name) == 0 {
 			proof.Proven = append(proof.Proven, name)
 		} else if proof.UnprovenCount++; len(proof.Unproven) < maxShown {
 			proof.Unproven = append(proof.Unproven, name)

@@ -124,6 +124,7 @@ func (s *survey) readRecent() {
 	f.NotTypes = slices.Concat(f.NotTypes, s.target.filled())
 	page, _ := s.list(f, PageSize)
 	s.target.add(page)
+	s.findCompletions()
 }
 
 // checkIndex makes sure that an empty record is no fault of the visibility store's.

@@ -131,7 +131,7 @@ func (s *survey) findLate(e estimator) (suspects []suspect) {
 		f.Types = bands[band]
 		found := s.listByType(late(f, band, s.now, Running))
 		for _, name := range bands[band] {
-			if s.overdueStatuses(name) != Running {
+			if s.runsInChain(name) > 0 {
 				found[name] = listed{count: int(s.target.of(name).tally[Continued])}
 			}
 		}

@@ -28,6 +28,8 @@ type workType struct {
 	// Its durations are log-normal, with this median and this spread.
 	median time.Duration
 	spread float64
+	// continuing is the share of its runs that continue as new.
+	continuing float64
 	// runs are in the order in which they began, with the ends that they will have.
 	runs []survey.Workflow
 }
@@ -77,6 +79,9 @@ func (w *world) start(t *workType, at time.Time) {
 	run := survey.Workflow{RunID: fmt.Sprint(w.started), Type: t.name, Queue: "q", Deployment: "orders", Version: "orders:v1", Status: survey.Completed, Began: at, Ended: at.Add(took)}
 	if run.ID = run.RunID; w.Float64() < t.failing {
 		run.Status = survey.Failed
+	}
+	if t.continuing > 0 && w.Float64() < t.continuing {
+		run.Status = survey.Continued
 	}
 	if w.Float32()*100 < w.percent {
 		if run.Version = "orders:v2"; w.harm != nil {
@@ -154,7 +159,7 @@ func (w *world) Count(_ context.Context, f survey.Filter) (survey.Tally, error) 
 	w.calls++
 	var counts [survey.Stopped + 1]int64
 	w.each(f, func(run *survey.Workflow) { counts[run.Status]++ })
-	return survey.Tally{survey.Running: counts[survey.Running], survey.Completed: counts[survey.Completed], survey.Failed: counts[survey.Failed]}, nil
+	return survey.Tally{survey.Running: counts[survey.Running], survey.Completed: counts[survey.Completed], survey.Failed: counts[survey.Failed], survey.Continued: counts[survey.Continued]}, nil
 }
 
 func (w *world) Diagnose(_ context.Context, _ string, workflows []survey.Workflow, _ time.Time) ([]survey.Diagnosis, error) {

@@ -3,6 +3,7 @@ package words
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -30,4 +31,12 @@ func Example(id string) string {
 		return Prefix(id, maxExampleBytes) + "…"
 	}
 	return id
+}
+
+// Legible quotes a name that has a line break or anything else that would not show as it is.
+func Legible(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
 }

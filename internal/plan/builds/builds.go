@@ -54,10 +54,12 @@ func (h *History) WayBack(target, current string) string {
 	return candidates[max(0, slices.IndexFunc(candidates, func(id string) bool { return id == current || h.state.IsGood(id) }))]
 }
 
-// NoteUnproven keeps a build from being a baseline or a fallback until it has come through its bake.
-func (h *History) NoteUnproven(buildID string) {
+// NoteUnproven keeps a build from being a baseline or a fallback until it has come through its bake. It forgets
+// those that could be neither. The current build could, even if it is an earlier workflow's and so not among the past ones.
+func (h *History) NoteUnproven(buildID, current string) {
 	if !slices.Contains(h.state.Unproven, buildID) {
-		h.state.Unproven = append(slices.DeleteFunc(slices.Clone(h.state.Unproven), func(id string) bool { return !h.WasCurrent(id) }), buildID)
+		isOut := func(id string) bool { return id != current && !h.WasCurrent(id) }
+		h.state.Unproven = append(slices.DeleteFunc(slices.Clone(h.state.Unproven), isOut), buildID)
 	}
 }
 
@@ -65,6 +67,9 @@ func (h *History) NoteUnproven(buildID string) {
 func (h *History) NoteProven(buildID string) {
 	if slices.Contains(h.state.Unproven, buildID) {
 		h.state.Unproven = slices.Clip(without(h.state.Unproven, buildID))
+	}
+	if h.state.Stayed.BuildID == buildID {
+		h.state.Stayed = wire.Stayed{}
 	}
 }
 

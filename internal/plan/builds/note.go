@@ -25,7 +25,7 @@ func (h *History) TakeNote(note *wire.Note, good []string, current string) {
 		h.Mark(mark.BuildID, mark.Why)
 	}
 	if len(good) > 0 && current != "" && !slices.ContainsFunc(note.Good, func(b wire.GoodBuild) bool { return b.BuildID == current }) {
-		h.NoteUnproven(current)
+		h.NoteUnproven(current, current)
 	}
 }
 

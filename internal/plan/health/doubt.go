@@ -97,14 +97,19 @@ func (j *Judge) convict(trial string) Ruling {
 	h.Findings = append([]api.Finding{finding}, slices.DeleteFunc(slices.Clone(h.Findings), func(f api.Finding) bool {
 		return f.Measure == finding.Measure && f.Type == finding.Type
 	})...)
-	h.Types = slices.Clone(h.Types)
-	for i, t := range h.Types {
-		if t.Type == finding.Type || finding.Type == "" && finding.Measure != api.MeasureWorkers && t.New.Failed+t.New.Late+t.New.Stuck > 0 {
-			h.Types[i].Verdict = api.VerdictFail
-		}
-	}
+	j.failTypesOf(d)
 	h.Examples, h.Doubt, h.Outage, h.ProbationUntil = d.Comparison.Examples, nil, nil, time.Time{}
 	return Withdraw
+}
+
+func (j *Judge) failTypesOf(d *wire.Doubt) {
+	types := slices.Clone(j.state.Types)
+	for i, t := range types {
+		if t.Type == d.Comparison.Type || slices.Contains(d.Comparison.Types, t.Type) {
+			types[i].Verdict = api.VerdictFail
+		}
+	}
+	j.state.Types = types
 }
 
 // settle takes in a look that was about the doubt.

@@ -234,5 +234,5 @@ func (j *Judge) Failure(f *Facts) (_ wire.Failure, failed bool) {
 	if worst.Verdict != api.VerdictFail {
 		return wire.Failure{}, false
 	}
-	return report.Unhealthy(f.Target.BuildID, worst, j.state.Examples, j.state.Trial), true
+	return report.Unhealthy(f.Target.BuildID, worst, &j.state), true
 }

@@ -48,6 +48,7 @@ func (j *Judge) Stay(why string) {
 	d := *j.state.Doubt
 	d.Stays = why
 	j.state.Doubt, j.state.Outdated = &d, true
+	j.failTypesOf(&d)
 }
 
 // watchProbation ends the probation when its time is up. A fault that was found during it lasts until it has passed.

@@ -107,7 +107,7 @@ func (j *Judge) judgeOverall(traffic wire.Traffic, names report.Builds, f *Facts
 	case traffic.Closed < needed:
 		finding.Message = report.TooFewClosed(finding.Message, needed, traffic.Closed)
 	case 2*next.Failed > traffic.Closed:
-		finding.Message = report.FailsMost(finding.Message)
+		finding.Message = report.FailsMost(finding.Message, traffic.Closed)
 	default:
 		finding.Verdict = api.VerdictPass
 	}

@@ -44,7 +44,7 @@ func SpecChanged(deployment, target, mark string, changes []api.FieldChange) str
 	if len(changes) > 0 {
 		fields := make([]string, len(changes))
 		for i, change := range changes {
-			fields[i] = change.Field
+			fields[i] = words.Legible(change.Field)
 		}
 		answer = "changed " + Clip(strings.Join(fields, ", "))
 	}

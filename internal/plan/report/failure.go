@@ -53,15 +53,22 @@ func Invalid(target, cause string) wire.Failure {
 	return failure(api.ReasonValidationFailed, "%s fails validation: %s", target, cause)
 }
 
-// Unhealthy is the failure of a build that fared badly under traffic. trial is from [Trial], or empty.
-func Unhealthy(target string, finding api.Finding, examples []string, trial string) wire.Failure {
+// Unhealthy is the failure of a build that fared badly under traffic.
+func Unhealthy(target string, finding api.Finding, h *wire.Health) wire.Failure {
+	var slowTypes []string
+	for _, t := range h.Types {
+		if t.New.Late > 0 {
+			slowTypes = append(slowTypes, t.Type)
+		}
+	}
+	examples, trial := h.Examples, h.Trial
 	if finding.New == nil {
 		examples = nil
 	}
 	if trial != "" {
 		trial = "; " + trial
 	}
-	return failure(api.ReasonUnhealthy, "%s is unhealthy: %s%s%s", target, withExamples(finding.Message, examples), trial, onPurpose(finding, "; "))
+	return failure(api.ReasonUnhealthy, "%s is unhealthy: %s%s%s", target, withExamples(finding.Message, examples), trial, onPurpose(finding, slowTypes))
 }
 
 // MarkedEarlier is the failure of a build that an earlier workflow had marked.

@@ -32,7 +32,7 @@ func Status(s *wire.State, health *api.HealthStatus) api.Status {
 	}
 	if d := s.Health.Doubt; d != nil && d.Stays != "" && status.Phase == api.PhaseReady && !s.Serving.IsDegraded() {
 		// The probe that makes it a fault of the current build is under way.
-		fault := FailedOnProbation(s.Rollout.Target, d)
+		fault := FailedOnProbation(s.Name, s.Rollout.Target, d)
 		status.Phase, status.Reason, status.Message = api.PhaseDegraded, fault.Reason, fault.Message
 	}
 	addServing(&s.Serving, &status)
@@ -86,7 +86,8 @@ func warnings(s *wire.State) []string {
 	if s.Router.TimedOut {
 		warnings = append(warnings, PropagationTimedOut(s.View.Routing).Message)
 	}
-	if s.View != nil && s.Rollout.Stage == wire.RolloutFailed && slices.Contains(s.Builds.Unproven, s.View.Current) && s.Builds.MarkOf(s.View.Current) == "" {
+	if s.View != nil && s.Rollout.Stage == wire.RolloutFailed && slices.Contains(s.Builds.Unproven, s.View.Current) &&
+		s.Builds.MarkOf(s.View.Current) == "" && s.Builds.Stayed.BuildID != s.View.Current {
 		warnings = append(warnings, Unbaked(s.View.Current))
 	}
 	if s.LeftQueues != "" {

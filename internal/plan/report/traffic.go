@@ -24,11 +24,14 @@ func whatWentWrong(c wire.Comparison, onlyActivities bool) string {
 	if c.Type != "" {
 		workflows = typeName(c.Type) + " workflows"
 	}
+	if len(c.Types) > 0 {
+		workflows += " of the types " + someTypes(c.Types, len(c.Types))
+	}
 	switch {
 	case onlyActivities:
 		return "activity tasks failed"
 	case c.Measure == api.MeasureDuration && c.Type == "":
-		return "workflows did not finish in time"
+		return workflows + " did not finish in time"
 	case c.Measure == api.MeasureDuration:
 		return fmt.Sprintf("%s did not finish within %s", workflows, api.Duration(c.Limit))
 	case c.Measure == api.MeasureUpgraded:
@@ -75,8 +78,8 @@ func TooFewClosed(compared string, needed, closed int64) string {
 }
 
 // FailsMost adds to a comparison why it is no pass, though the build is no worse than its baseline.
-func FailsMost(compared string) string {
-	return compared + "; a build that fails most of its work does not pass"
+func FailsMost(compared string, closed int64) string {
+	return fmt.Sprintf("%s; %d have closed, and a build that fails most of its work does not pass", compared, closed)
 }
 
 // Lagging is for a type with open workflows that are older than usual, and not late yet.
@@ -123,6 +126,11 @@ func Comparing(b Builds, d *wire.Doubt) Headline {
 		buildName(b.Baseline), b.Target, withExamples(d.Finding.Message, d.Comparison.Examples))
 }
 
+// WeighingReturn shows a build that looks bad on probation, until it is known whether its traffic can go back.
+func WeighingReturn(b Builds, d *wire.Doubt) Headline {
+	return headline(api.PhaseVerifying, api.ReasonCheckingHealth, "finding out whether the traffic of %s can go back to %s: %s", b.Target, buildName(b.Baseline), d.Finding.Message)
+}
+
 func withExamples(message string, workflowIDs []string) string {
 	if len(workflowIDs) == 0 {
 		return message
@@ -147,10 +155,14 @@ func NoWorseAfterAll(b Builds, old api.Sample) api.Event {
 
 // Unproven names some of the types that a build has yet to prove, of which there are count.
 func Unproven(some []string, count int) string {
-	const named = 5
 	if count == 0 {
 		return "any work"
 	}
+	return someTypes(some, count)
+}
+
+func someTypes(some []string, count int) string {
+	const named = 5
 	var names []string
 	for _, name := range some[:min(len(some), named)] {
 		names = append(names, typeName(name))
@@ -179,25 +191,39 @@ func UpgradedStay(open int64, baseline string) string {
 	return fmt.Sprintf("it has run %s, which %s may be unable to replay", words.Count(open, "open auto-upgrade workflow"), buildName(baseline))
 }
 
+// StayedBefore is why the traffic stays on a build whose predecessor could not give it back either.
+func StayedBefore(stayed, baseline string) string {
+	return fmt.Sprintf("%s, which came before it, could not give it back to %s either", stayed, buildName(baseline))
+}
+
 // NoWayBack is why the traffic stays on a build whose baseline cannot take it.
 func NoWayBack(baseline, cause string) string {
 	return Because(buildName(baseline)+" cannot take it back", cause)
 }
 
 // FailedOnProbation is the fault of a current build that has failed on probation, and keeps its traffic.
-func FailedOnProbation(target string, d *wire.Doubt) wire.Fault {
+func FailedOnProbation(deployment, target string, d *wire.Doubt) wire.Fault {
 	what := fmt.Sprintf("%s is current, and unhealthy: %s. The traffic stays on it, since %s", target, withExamples(d.Finding.Message, d.Comparison.Examples), d.Stays)
-	return fault(wire.PartOutcomes, api.ReasonUnhealthy, what, "Roll out a mended build"+onPurpose(d.Finding, ", or "))
+	return fault(wire.PartOutcomes, api.ReasonUnhealthy, what,
+		"Roll out a mended build, or go back all the same with "+cli(deployment, "rollback")+onPurpose(d.Finding, d.Comparison.Types))
 }
 
-// onPurpose gives the line that allows a type to be slow, after the given words. It is empty for any other finding.
-func onPurpose(f api.Finding, before string) string {
-	switch {
-	case f.Measure != api.MeasureDuration:
+// onPurpose gives the line that allows slowness, or nothing for any other finding. types are those of a finding that is about several.
+func onPurpose(f api.Finding, types []string) string {
+	if f.Measure != api.MeasureDuration {
 		return ""
-	case f.Type == "":
-		return before + "if that is on purpose, add `slowdown: 0` under rollout.health"
-	default:
-		return fmt.Sprintf("%sif that is on purpose, add `types: {%s: {slowdown: 0}}` under rollout.health", before, typeName(f.Type))
 	}
+	if f.Type != "" {
+		types = []string{f.Type}
+	}
+	const mostNamed = 5
+	line := "slowdown: 0"
+	if len(types) > 0 && len(types) <= mostNamed {
+		var entries []string
+		for _, name := range types {
+			entries = append(entries, typeName(name)+": {slowdown: 0}")
+		}
+		line = "types: {" + strings.Join(entries, ", ") + "}"
+	}
+	return "; if that is on purpose, add `" + line + "` under rollout.health"
 }

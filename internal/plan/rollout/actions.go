@@ -25,7 +25,7 @@ type Facts struct {
 	MaxVersions int
 	// Freeze is set if one keeps the target from getting traffic.
 	Freeze wire.Freeze
-	// LastGood is the build that was last current and good, if the present one is not.
+	// LastGood is the build to fall back to, if that is not the current one.
 	LastGood string
 	// Doubt and Outage are what health has found, or nil. OnProbation is true if it found the doubt after the rollout had
 	// ended. OpenUpgraded then counts the open auto-upgrade workflows that have run on the target, once that is known.
@@ -33,6 +33,8 @@ type Facts struct {
 	Outage       *wire.Outage
 	OnProbation  bool
 	OpenUpgraded *int64
+	// Stayed is a build since the baseline that failed on probation, and could not give the traffic back to it.
+	Stayed string
 	// HealthCleared is true if health does not stand in the way of ending the present step or the bake.
 	HealthCleared bool
 	// GateRunning is true while a job looks after the gate, and GateFault is an error that has kept it from running for a while.

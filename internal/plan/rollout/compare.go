@@ -73,8 +73,10 @@ func (m *move) mayLeave() bool {
 	switch {
 	case f.Fallback.Mark != "":
 		why = report.NoWayBack(r.fallback, "it "+f.Fallback.Mark)
+	case f.Stayed != "" && f.Stayed != r.target:
+		why = report.StayedBefore(f.Stayed, r.fallback)
 	case f.OpenUpgraded == nil:
-		m.fx.Log.Show(report.Comparing(report.Builds{Target: r.target, Baseline: r.fallback}, f.Doubt))
+		m.fx.Log.Show(report.WeighingReturn(report.Builds{Target: r.target, Baseline: r.fallback}, f.Doubt))
 		return false
 	case *f.OpenUpgraded > 0:
 		why = report.UpgradedStay(*f.OpenUpgraded, r.fallback)

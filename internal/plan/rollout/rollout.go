@@ -147,12 +147,12 @@ func (r *Rollout) LookAfresh() { r.notReady = wire.NotReady{} }
 // NoteCreated records that Tenure has made the deployment in Temporal.
 func (r *Rollout) NoteCreated() { r.created = true }
 
-// NoteCurrent takes in that another build is current than before. lastGood is the previous one, or stands in for it if that is not good.
-func (r *Rollout) NoteCurrent(current, previous, lastGood string) {
+// NoteCurrent takes in that another build is current than before. fallback is the previous one, or stands in for it if that is not good.
+func (r *Rollout) NoteCurrent(current, previous, fallback string) {
 	if current != r.target || !r.phase.IsLive() {
 		return
 	}
-	if r.promoted, r.fallback = true, lastGood; r.direct {
+	if r.promoted, r.fallback = true, fallback; r.direct {
 		// Nothing is judged, so an older build need not be brought up.
 		r.fallback = previous
 	}

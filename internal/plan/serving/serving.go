@@ -46,6 +46,8 @@ type Facts struct {
 	Earlier string
 	// FailedOnProbation is the fault that health has found in the current build, or nil.
 	FailedOnProbation *wire.Fault
+	// IsOnTrial is true while the rollout that made the build current may still withdraw it.
+	IsOnTrial bool
 	// Propagated is true once the wait for routing to reach every task queue is over.
 	Propagated bool
 }
@@ -83,6 +85,10 @@ func (m *Monitor) Advance(f *Facts) (wantsProbe bool) {
 		s.Notified = true
 		m.fx.Log.Add(report.Degraded(f.Deployment, s, api.NotifyDegraded))
 	}
+	if s.State == wire.ServingWell && s.Notified && !s.RecoveredAt.IsZero() && !f.IsOnTrial {
+		s.Notified = false
+		m.fx.Log.Add(report.Recovered(s))
+	}
 	if m.fx.WakeAt(s.LookAt); s.LookAt.IsZero() || !m.fx.Reached(s.LookAt) {
 		return false
 	}
@@ -117,9 +123,9 @@ func (m *Monitor) TakeLook(began time.Time, look wire.Look, f *Facts) {
 		m.enter(wire.ServingWell)
 		s.Faults, s.WellSince, s.LookAt = nil, m.fx.Now, time.Time{}
 	}
-	if s.State == wire.ServingWell && s.Notified {
-		s.Notified = false
-		m.fx.Log.Add(report.Recovered(s))
+	if s.State == wire.ServingWell && s.Notified && s.RecoveredAt.IsZero() {
+		// Another build was degraded, and this one has now been seen to be well.
+		s.RecoveredAt = m.fx.Now
 	}
 }
 

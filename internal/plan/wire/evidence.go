@@ -37,8 +37,9 @@ func (p *Proof) IsWhole() bool { return len(p.Proven) > 0 && p.UnprovenCount == 
 
 // Comparison is one way of going wrong, counted on both builds.
 type Comparison struct {
-	// Type is empty for all types together.
+	// Type is empty for all types together. Types then has those in which something went wrong.
 	Type    string      `json:"type,omitempty"`
+	Types   []string    `json:"types,omitempty"`
 	Measure api.Measure `json:"measure"`
 	// Limit is the age at which a workflow is late, and Usual the time within which half finished on the baseline.
 	Limit time.Duration `json:"limit,omitempty"`

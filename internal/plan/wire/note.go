@@ -31,7 +31,7 @@ type GoodBuild struct {
 // Digest sums up what the note says.
 func (n Note) Digest() string {
 	n.Serial = 0
-	encoded, _ := json.Marshal(n) // It has nothing that JSON cannot hold.
+	encoded, _ := json.Marshal(n) //workflowcheck:ignore It has no map, and nothing that JSON cannot hold.
 	return Digest(encoded)
 }
 

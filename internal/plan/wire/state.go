@@ -80,11 +80,18 @@ type Builds struct {
 	Marks []Mark   `json:"marks,omitempty"`
 	// Unproven are the builds that have had traffic, or are about to, and have not come through their bake.
 	Unproven []string `json:"unproven,omitempty"`
+	Stayed   Stayed   `json:"stayed,omitzero"`
 	// Unread is true until the [Note] of an earlier workflow has been looked for. Noted says which
 	// note Temporal has, and Places are those that an earlier workflow had compute in.
 	Unread bool    `json:"unread,omitempty"`
 	Noted  Noted   `json:"noted,omitzero"`
 	Places []Place `json:"places,omitempty"`
+}
+
+// Stayed is the last build that failed on probation and kept its traffic, since going back could have done more harm.
+type Stayed struct {
+	BuildID string `json:"buildId"`
+	Fault   Fault  `json:"fault"`
 }
 
 // Mark keeps a build from being rolled out until a person retries it.
