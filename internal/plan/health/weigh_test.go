@@ -62,3 +62,18 @@ func TestLikelihoodRatioAveragesOneBetweenEqualBuilds(t *testing.T) {
 		assert.InDelta(t, 1, mean, 1e-9)
 	}
 }
+
+func TestLastMinuteAloneCanMakeABuildWorse(t *testing.T) {
+	c := wire.Comparison{New: wire.Side{All: of(30, 3000)}, Record: of(0, 1000)}
+	assert.False(t, scale{}.weigh(c).isWorse)
+	c.New.Lately = of(30, 60)
+	assert.True(t, scale{}.weigh(c).isWorse)
+}
+
+func TestTypeThatLooksWorseIsNotProven(t *testing.T) {
+	found := &wire.Evidence{
+		Proof:       wire.Proof{Proven: []string{"Order", "Refund"}},
+		Comparisons: []wire.Comparison{{Type: "Refund", New: wire.Side{All: of(3, 20)}, Record: of(0, 100)}},
+	}
+	assert.Equal(t, []string{"Order"}, scale{}.proven(found))
+}
