@@ -98,3 +98,18 @@ func TestLostComputeIsNotRebuiltIntoSomebodyElsesSlot(t *testing.T) {
 	require.Equal(t, api.ReasonVersionLimit, s.status().Reason)
 	require.Equal(t, []string{"theirs", "v1"}, s.builds())
 }
+
+func TestFallbackThatHasNoTrafficComesBackOnlyWhereThereIsRoom(t *testing.T) {
+	s := newSim(t, func(w *world) { w.maxVersions = 2 })
+	s.release("v1")
+	s.release("v2", noBake, noDelays)
+	s.untilGone(time.Hour, "v1")
+	s.outsiders["theirs"] = []string{"orders"}
+	s.run(time.Minute)
+	s.do(api.CommandRollback, nil)
+	require.Equal(t, api.ReasonVersionLimit, s.reach(api.PhaseBlocked).Reason)
+	// The rollback has marked v2, so v1 is the one to fall back to.
+	s.apply("v3")
+	s.run(10 * time.Minute)
+	require.Empty(t, s.events(api.EventRevived))
+}

@@ -34,6 +34,9 @@ func (t *turn) versionFacts() *version.Facts {
 		f.Warm = append(f.Warm, r.Target, r.Fallback)
 	}
 	if phase.IsLive() && !d.Committed {
+		if !f.Serves(r.Fallback) {
+			f.IdleFallback = r.Fallback
+		}
 		f.Serving = append(f.Serving, r.Fallback)
 	}
 	if phase != rollout.Failed && !d.Committed {

@@ -12,6 +12,7 @@ import (
 // Why the workers of a version come back.
 const (
 	HasTraffic        = "traffic is routed to it"
+	IsFallback        = "it is the build to fall back to"
 	RescueDestination = "a rescue sends workflows to it"
 )
 

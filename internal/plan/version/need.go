@@ -22,6 +22,8 @@ type Facts struct {
 	// subject of a routing write that may still land, the fallback of a rollout, and the build
 	// to which a deletion gives its traffic back.
 	Serving []string
+	// IdleFallback is the fallback if nothing else puts it among those. It comes back only where there is room for it.
+	IdleFallback string
 	// Target is the build that should be current, unless its rollout has failed.
 	Target string
 	// Arriving is the target while it is on its way to being current.
@@ -71,9 +73,14 @@ func (f *Facts) outlastsDeletion(v *Version) bool {
 // begun. The rollout says when a target may start. Whatever has traffic starts without asking.
 func KeepNeededUp(s *Set, f *Facts) {
 	for _, v := range s.All() {
-		if f.Serves(v.id) {
+		switch {
+		case !f.Serves(v.id):
+		case f.IdleFallback != v.id:
 			v.standby = false
 			v.revive(report.HasTraffic)
+		case f.View != nil && HasSlotFor(s, v, f):
+			v.standby = false
+			v.revive(report.IsFallback)
 		}
 		if f.RescueTo == v.id && HasSlotFor(s, v, f) {
 			v.revive(report.RescueDestination)

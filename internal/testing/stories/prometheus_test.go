@@ -46,9 +46,12 @@ func TestPrometheusCheckAgainstARealPrometheus(t *testing.T) {
 			return status.Percent == 50 && last.Verdict == verdict && strings.Contains(last.Message, message)
 		})
 	}
-	awaitFinding(api.VerdictNotEnoughEvidence, "empty or NaN")
+	s.awaitMessage("has had no answer")
+	s.requireRouting("1.0, 10% to 2.0")
 	ratio.Store("0.004")
 	awaitFinding(api.VerdictPass, "gives 0.004")
+	ratio.Store("NaN")
+	awaitFinding(api.VerdictNotEnoughEvidence, "empty or NaN")
 	ratio.Store("0.2")
 	require.Contains(t, s.awaitReason(api.ReasonUnhealthy).Message, "Prometheus gives 0.2, above the max of 0.01")
 	s.requireRouting("1.0")
