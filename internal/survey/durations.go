@@ -17,6 +17,8 @@ const (
 	lagTime = 5 * time.Second
 	// paceTime is over how long the target's pace is taken.
 	paceTime = 20 * time.Second
+	// spikeFactor is how many times the baseline's work is plainly more than before.
+	spikeFactor = 1.25
 )
 
 // usualTimeOn returns how long a type takes on the baseline.
@@ -122,16 +124,20 @@ func (s *survey) isLagging(name string) bool {
 }
 
 // keepsPace reports whether the target has lately finished as many workflows a second as the baseline did before the rollout.
-// If work queues all the same, there is more of it than before, which is no fault of the build.
-func (s *survey) keepsPace() bool {
+// If work queues all the same, there is more of it than before, which is no fault of the build. begun counts the target's workflows.
+func (s *survey) keepsPace(begun int64) bool {
 	pace := 0.0
 	for name, sample := range s.memory.record.census {
 		if !slices.Contains(s.req.Proven, name) {
 			pace += sample.pace(s.req.RecordUntil)
 		}
 	}
+	if pace *= float64(s.req.Percent) / 100; float64(begun) > spikeFactor*pace*s.now.Sub(s.req.From).Seconds() {
+		// There plainly is more work. The baseline may have been at its limit too, and visibility lacks the latest that finished.
+		pace /= 2
+	}
 	lately := s.onTarget().with(Finished)
 	lately.EndedFrom = s.now.Add(-paceTime)
 	finished := s.count(lately).Total()
-	return finished > 0 && float64(finished) >= pace*paceTime.Seconds()*float64(s.req.Percent)/100
+	return finished > 0 && float64(finished) >= pace*paceTime.Seconds()
 }

@@ -67,7 +67,7 @@ func (v *Surveyor) Survey(ctx context.Context, source Source, req Request) (wire
 	if req.Doubt != nil {
 		s.followDoubt(found)
 	} else {
-		found.Queueing = req.IsBacklogged && s.keepsPace()
+		found.Queueing = req.IsBacklogged && s.keepsPace(all.Total())
 		found.Comparisons = s.compareAll(s.findSuspects(all.Total(), found.Queueing))
 	}
 	s.summarize(found)

@@ -41,6 +41,8 @@ type world struct {
 	perSecond float64
 	// harm may change a workflow that begins on v2.
 	harm func(*survey.Workflow)
+	// isBacklogged says that tasks wait on v2.
+	isBacklogged bool
 
 	now, next time.Time
 	percent   float32
@@ -180,7 +182,7 @@ func (w *world) withJudge(use func(*health.Judge, *health.Facts)) {
 func (w *world) look() (loses bool) {
 	w.withJudge(func(judge *health.Judge, facts *health.Facts) { judge.Watch(facts) })
 	before := w.calls
-	traffic, _ := w.surveyor.Survey(context.Background(), w, survey.Request{HealthRequest: health.Request(w.state, w.now), Queues: []string{"q"}})
+	traffic, _ := w.surveyor.Survey(context.Background(), w, survey.Request{HealthRequest: health.Request(w.state, w.now), Queues: []string{"q"}, IsBacklogged: w.isBacklogged})
 	traffic.Workers.Compute = &wire.Compute{Desired: 1, Ready: 1}
 	w.withJudge(func(judge *health.Judge, facts *health.Facts) {
 		loses = judge.TakeLook(&wire.Job{Started: w.now}, wire.Result{Traffic: traffic}, facts) != health.CarryOn

@@ -203,6 +203,9 @@ func TestMeasureGoodBuilds(t *testing.T) {
 		cell := fmt.Sprintf("Ready after %.0f s", status.Since.Sub(s.awaitTraffic()).Seconds())
 		if len(s.proxy.accepted("ramp off", "current v1")) > 1 {
 			cell += ", by way of v1"
+			for _, event := range s.events(api.EventProgress, api.EventHealth) {
+				s.t.Logf("%s %s", event.Time.Format(time.TimeOnly), event.Message)
+			}
 		}
 		return cell
 	})
