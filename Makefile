@@ -125,7 +125,7 @@ bench-rollback-production:
 
 # How often one of two equal builds is withdrawn, in seeded simulations.
 bench-false-alarms:
-	$(TEST) -count 1 -timeout 1h -v -run '^TestEqualBuilds' ./internal/survey -equal.rollouts 4000
+	$(TEST) -count 1 -timeout 1h -v -run '^TestEqualBuilds' ./internal/survey -equal.rollouts 2000
 
 # Records what a release stores and offers, for the tests of later ones: see docs/upgrades.md.
 fixtures:

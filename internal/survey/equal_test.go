@@ -47,14 +47,16 @@ func (c cell) play(seed uint64) (lost bool, message string) {
 }
 
 func TestEqualBuildsSeldomLoseTheirTraffic(t *testing.T) {
-	n, cells := 400, []cell{{1, 1, 0.3, 1}, {1, 0.01, 0.1, 1}, {10, 0.1, -1, 10}, {200, 10, -1, 100}}
+	n, cells := 400, []cell{{1, 1, 0.3, 1}, {1, 0.01, 0.1, 1}, {10, 0.1, -1, 10}, {200, 0.01, -1, 50}, {200, 10, -1, 100}}
 	if *rollouts > 0 {
 		n, cells = *rollouts, nil
-		for _, perSecond := range []float64{0.01, 0.1, 1, 10} {
-			cells = append(cells, cell{1, perSecond, 0.02, 1}, cell{1, perSecond, 0.1, 1}, cell{1, perSecond, 0.3, 1}, cell{1, perSecond, 0.6, 1},
-				cell{10, perSecond, -1, 2}, cell{200, perSecond, -1, 10})
+		for perSecond, cost := range map[float64]int{0.01: 1, 0.1: 1, 1: 2, 10: 8} {
+			for _, failing := range []float64{0.02, 0.1, 0.3, 0.6} {
+				cells = append(cells, cell{1, perSecond, failing, cost})
+			}
+			cells = append(cells, cell{10, perSecond, -1, 4}, cell{200, perSecond, -1, 8})
 		}
-		cells = append(cells, cell{1, 1000, 0.1, 10}, cell{10, 1000, -1, 10}, cell{200, 1000, -1, 10})
+		cells = append(cells, cell{1, 1000, 0.1, 40}, cell{10, 1000, -1, 40}, cell{200, 1000, -1, 40})
 	}
 	for _, c := range cells {
 		t.Run(fmt.Sprintf("%d types at %g a second failing %g", c.types, c.perSecond, c.failing), func(t *testing.T) {

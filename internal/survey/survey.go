@@ -70,6 +70,10 @@ func (v *Surveyor) Survey(ctx context.Context, source Source, req Request) (wire
 		found.Queueing = req.IsBacklogged && s.keepsPace(all.Total())
 		found.Comparisons = s.compareAll(s.findSuspects(all.Total(), found.Queueing))
 	}
+	for i, c := range found.Comparisons {
+		// The count leaves out the proven types, which have gone well.
+		found.Comparisons[i].IsMinor = len(req.Proven) > 0 || 2*c.New.All.Failed <= all.Total()
+	}
 	s.summarize(found)
 	traffic := wire.Traffic{Evidence: found, Closed: all.Of(Closed)}
 	traffic.New.Workflows = all.sample(Failed)

@@ -30,6 +30,7 @@ const (
 	recordFactor  = 4
 	longestRecord = 1000
 	// mostFail is the share above which a build is worse than a baseline of which next to nothing is known.
+	// That must also be most of its work, since among many types some always fail.
 	mostFail = 0.75
 	// outageShare is how much more than usual must go wrong on both builds for that to be an outage.
 	outageShare = 0.25
@@ -82,7 +83,7 @@ func (s scale) weighSample(c wire.Comparison, next, old api.Sample, factor float
 	var ratio float64
 	if rate(next) > allowed && !c.IsNew {
 		ratio = likelihoodRatio(next, w.baseline)
-		if w.baseline.Total < next.Total && rate(w.baseline) <= 0.5 && rate(next) > mostFail {
+		if w.baseline.Total < next.Total && rate(w.baseline) <= 0.5 && rate(next) > mostFail && !c.IsMinor {
 			half := recordFactor * next.Total / 2
 			if assumed := likelihoodRatio(next, api.Sample{Failed: half, Total: 2 * half}); assumed > ratio {
 				ratio, w.isAssumed = assumed, true

@@ -15,31 +15,32 @@ func of(failed, total int64) api.Sample { return api.Sample{Failed: failed, Tota
 func TestWhenABuildIsWorse(t *testing.T) {
 	none := api.Sample{}
 	for name, c := range map[string]struct {
-		next, old, record api.Sample
-		types             int
-		measure           api.Measure
-		isNew, isWorse    bool
+		next, old, record       api.Sample
+		types                   int
+		measure                 api.Measure
+		isNew, isMinor, isWorse bool
 	}{
-		"three of three, against a short record":      {next: of(3, 3), old: of(0, 9), record: of(0, 15), isWorse: true},
-		"one bad input, sent twice":                   {next: of(2, 2), record: of(0, 1e6)},
-		"three among many that went well":             {next: of(3, 10), record: of(0, 1000)},
-		"four among many that went well":              {next: of(4, 10), record: of(0, 1000), isWorse: true},
-		"a rare type among 200":                       {next: of(4, 4), record: of(0, 200), types: 200, isWorse: true},
-		"a rare type among 200, half of it":           {next: of(5, 10), record: of(0, 200), types: 200, isWorse: true},
-		"what is enough for one type is not for 200":  {next: of(3, 3), record: of(0, 30), types: 200},
-		"within the tolerance":                        {next: of(700, 10000), old: of(300, 10000), record: none},
-		"a fifth against a hundredth":                 {next: of(20, 100), record: of(6, 600), isWorse: true},
-		"very many, against a thin record":            {next: of(2013, 19500), record: of(1, 64)},
-		"it always failed":                            {next: of(50, 50), record: of(200, 200)},
-		"the baseline fails too, unlike before":       {next: of(10, 10), old: of(28, 30), record: of(0, 1000)},
-		"one failure on the baseline excuses nothing": {next: of(5, 5), old: of(1, 3), record: of(20, 1000), isWorse: true},
-		"everything fails, and nothing is on record":  {next: of(13, 13), isWorse: true},
-		"half fails, and nothing is on record":        {next: of(50, 100)},
-		"a type that the baseline never ran":          {next: of(50, 50), isNew: true},
-		"late, where the baseline never was":          {next: of(30, 100), record: of(0, 1000), measure: api.MeasureDuration, isWorse: true},
-		"late, where the baseline often is":           {next: of(700, 1000), record: of(400, 1000), measure: api.MeasureDuration},
+		"three of three, against a short record":       {next: of(3, 3), old: of(0, 9), record: of(0, 15), isWorse: true},
+		"one bad input, sent twice":                    {next: of(2, 2), record: of(0, 1e6)},
+		"three among many that went well":              {next: of(3, 10), record: of(0, 1000)},
+		"four among many that went well":               {next: of(4, 10), record: of(0, 1000), isWorse: true},
+		"a rare type among 200":                        {next: of(4, 4), record: of(0, 200), types: 200, isWorse: true},
+		"a rare type among 200, half of it":            {next: of(5, 10), record: of(0, 200), types: 200, isWorse: true},
+		"what is enough for one type is not for 200":   {next: of(3, 3), record: of(0, 30), types: 200},
+		"within the tolerance":                         {next: of(700, 10000), old: of(300, 10000), record: none},
+		"a fifth against a hundredth":                  {next: of(20, 100), record: of(6, 600), isWorse: true},
+		"very many, against a thin record":             {next: of(2013, 19500), record: of(1, 64)},
+		"it always failed":                             {next: of(50, 50), record: of(200, 200)},
+		"the baseline fails too, unlike before":        {next: of(10, 10), old: of(28, 30), record: of(0, 1000)},
+		"one failure on the baseline excuses nothing":  {next: of(5, 5), old: of(1, 3), record: of(20, 1000), isWorse: true},
+		"everything fails, and nothing is on record":   {next: of(13, 13), isWorse: true},
+		"one type of many fails, and is not on record": {next: of(50, 50), isMinor: true},
+		"half fails, and nothing is on record":         {next: of(50, 100)},
+		"a type that the baseline never ran":           {next: of(50, 50), isNew: true},
+		"late, where the baseline never was":           {next: of(30, 100), record: of(0, 1000), measure: api.MeasureDuration, isWorse: true},
+		"late, where the baseline often is":            {next: of(700, 1000), record: of(400, 1000), measure: api.MeasureDuration},
 	} {
-		comparison := wire.Comparison{Type: "T", Measure: c.measure, New: wire.Side{All: c.next}, Old: wire.Side{All: c.old}, Record: c.record, IsNew: c.isNew}
+		comparison := wire.Comparison{Type: "T", Measure: c.measure, New: wire.Side{All: c.next}, Old: wire.Side{All: c.old}, Record: c.record, IsNew: c.isNew, IsMinor: c.isMinor}
 		assert.Equal(t, c.isWorse, scale{types: c.types}.weigh(comparison).isWorse, name)
 	}
 }

@@ -52,7 +52,9 @@ type Comparison struct {
 	Old    Side       `json:"old,omitzero"`
 	Record api.Sample `json:"record,omitzero"`
 	// IsNew is true for a type that the baseline never ran, though it ran much else.
-	IsNew    bool     `json:"isNew,omitempty"`
+	IsNew bool `json:"isNew,omitempty"`
+	// IsMinor is true if what went wrong is not most of all the new build's work.
+	IsMinor  bool     `json:"isMinor,omitempty"`
 	Examples []string `json:"examples,omitempty"`
 }
 
