@@ -113,3 +113,16 @@ func TestFallbackThatHasNoTrafficComesBackOnlyWhereThereIsRoom(t *testing.T) {
 	s.run(10 * time.Minute)
 	require.Empty(t, s.events(api.EventRevived))
 }
+
+func TestBuildThatIsStoppedBeforeItsRecordWasSeenKeepsItsSlot(t *testing.T) {
+	s := newSim(t, func(w *world) { w.maxVersions = 2 })
+	s.release("v1")
+	s.apply("v2")
+	s.untilWritten(time.Minute, "Ensure v2")
+	s.mishap = func(job string) mishap { return mishap{hang: job == "ScaleDown v2"} }
+	s.apply("v3")
+	s.run(time.Second)
+	require.NotContains(t, s.writes, "Ensure v3")
+	s.mishap = nil
+	require.Equal(t, "v3", s.reach(api.PhaseReady).Current)
+}

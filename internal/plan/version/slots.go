@@ -17,12 +17,13 @@ import (
 // Temporal ends a version's worker controller at its next timer, up to 5 minutes later.
 const roomLag = 6 * time.Minute
 
-// slotsTaken counts the records, the versions whose workers will make one, and
-// those whose record the view leaves out though it is not known to be gone.
+// slotsTaken counts the records, the versions whose workers will make one or may have done so just
+// before they were stopped, and those whose record the view leaves out though it is not known to be gone.
 func slotsTaken(s *Set, f *Facts) int {
 	taken := len(f.View.Records)
 	for _, v := range s.versions {
-		if (v.stage == Up || v.record.state == registered && !f.needs(v)) && f.View.Record(v.id) == nil {
+		mayHaveRecord := v.record.state == registered || v.stage == Stopped && v.compute.mayExist
+		if (v.stage == Up || mayHaveRecord && !f.needs(v)) && f.View.Record(v.id) == nil {
 			taken++
 		}
 	}
