@@ -110,6 +110,16 @@ var commandMoves = []moveKind{
 			p.send(sending{command: api.CommandDelete, force: how == `"force": true`}, how)
 		}
 	}},
+	{"delete just as work comes", 1, func(d *dice) func(*player) {
+		work := among(d, drawActivity, drawUnpinned)(d)
+		return func(p *player) {
+			p.closeWorkflows()
+			p.pass(time.Minute)
+			work(p)
+			p.send(sending{command: api.CommandDelete})
+			p.pass(6 * time.Minute)
+		}
+	}},
 }
 
 var worldMoves = []moveKind{
