@@ -184,3 +184,22 @@ func TestComputeOfAVersionThatIsCalledExternalAfterATerminationIsStillRetired(t 
 	s.release("v2", noDelays)
 	s.untilGone(nextDay, "v1")
 }
+
+func TestRolloutThatIsRefusedLateLeavesAPersonsRampAlone(t *testing.T) {
+	t.Parallel()
+	s := live(t)
+	s.release("v2", noBake)
+	s.mishap = func(job string) mishap {
+		return mishap{slow: map[bool]time.Duration{true: 5 * time.Second}[job == "SetComputeProvider v1"]}
+	}
+	s.startOver(spec("v1", runs(settings{Image: "other"})))
+	s.run(time.Second)
+	s.setRamp("oncall", "v1", 5)
+	s.do(api.CommandProbe, nil)
+	s.run(time.Minute)
+	require.Equal(t, api.ReasonRoutingChanged, s.status().Reason)
+	require.Empty(t, s.routingWrites())
+	s.do(api.CommandResume, nil)
+	s.reach(api.PhaseFailed)
+	require.Equal(t, []string{"ClearRamp"}, s.routingWrites())
+}

@@ -74,6 +74,7 @@ func abortRollout(c *command, answer string) {
 	t, target := c.t, c.t.rollout.Target()
 	c.accept(target, answer)
 	t.rollout.Assert(t.sentAt())
+	t.rollout.Pause().End()
 	t.giveUp(report.Aborted(target, c.request))
 }
 

@@ -88,7 +88,9 @@ func (r *Rollout) End(line api.Event) {
 // the mark that the build has earned, which is empty if it was current before and only a change to it has failed.
 func (r *Rollout) GiveUp(failure wire.Failure, view *wire.View) (mark string) {
 	r.enter(Withdrawing)
-	r.failure, r.pause, r.notReady = failure, wire.Pause{}, wire.NotReady{}
+	r.failure, r.notReady = failure, wire.NotReady{}
+	// Routing that a person has taken into their hands stays there, so the withdrawal waits for them.
+	r.pause = wire.Pause{ByRoutingChange: r.pause.ByRoutingChange, Changer: r.pause.Changer}
 	r.showWithdrawing(view)
 	switch {
 	case view != nil && view.Current == r.target && !r.promoted:
