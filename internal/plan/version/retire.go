@@ -236,7 +236,10 @@ func (r retiring) workersWereStopped() {
 
 // recordWasDeleted follows a DeleteVersion that landed.
 func (r retiring) recordWasDeleted() {
-	r.enter(Deleted)
+	// Running workers may have been found for it meanwhile. Those are stopped first, like any others.
+	if r.stage != Up {
+		r.enter(Deleted)
+	}
 	if r.record.state == registered {
 		r.fx.Log.Add(report.RecordDeleted(r.id))
 	}
