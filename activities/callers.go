@@ -8,7 +8,6 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	commonpb "go.temporal.io/api/common/v1"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
 
@@ -115,9 +114,7 @@ func (c *callers) queueOf(ctx context.Context, info activity.Info) (string, erro
 	if queue, ok := c.queues.Get(run.RunID); ok {
 		return queue, nil
 	}
-	resp, err := call(ctx, c.temporal.others, c.temporal.DescribeWorkflowExecution, &workflowservice.DescribeWorkflowExecutionRequest{
-		Namespace: info.Namespace, Execution: &commonpb.WorkflowExecution{WorkflowId: run.ID, RunId: run.RunID},
-	})
+	resp, err := c.temporal.describeWorkflow(ctx, &commonpb.WorkflowExecution{WorkflowId: run.ID, RunId: run.RunID})
 	if err != nil {
 		return "", err
 	}
