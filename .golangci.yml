@@ -78,6 +78,7 @@ linters:
             - github.com/tenure/tenure/internal/words
             - github.com/tenure/tenure/internal/buildid
             - github.com/tenure/tenure/internal/protocol
+            - github.com/tenure/tenure/internal/errchain
           deny:
             - {pkg: github.com/tenure/tenure, desc: api may use only buildid and the packages for text}
             - {pkg: go.temporal.io, desc: api knows no Temporal types}

@@ -58,9 +58,7 @@ func inventory(ctx context.Context, runner provider.Runner, deployment, place st
 			return inv, err
 		}
 		observed, err := runner.Observe(ctx, owner(ctx, deployment), places...)
-		for _, c := range observed {
-			inv.Compute = append(inv.Compute, wire.Compute(c))
-		}
+		inv.Compute = byVersion(observed)
 		return inv, err
 	})
 	if err != nil {
@@ -83,33 +81,39 @@ func (a *activities) scaleDown(ctx context.Context, req wire.VersionRequest) (wi
 
 func (a *activities) ensure(ctx context.Context, req wire.VersionRequest, size provider.Size) (wire.Write, error) {
 	return a.write(ctx, req, func(runner provider.Runner, v provider.Version) (string, error) {
+		pools := req.Version.Pools
 		if req.Settings != nil {
 			if err := a.running.admit(ctx, runner, v, req.Settings); err != nil {
 				return "", err
 			}
+			pools = poolNames(poolsIn(runner, req.Settings))
 		}
-		return runner.Ensure(ctx, provider.Workload{
-			Version: v, Size: size, Settings: req.Settings, Previous: req.Previous, Restarts: req.Restarts, Warm: req.Warm, Fresh: req.Fresh,
-			AtLeast: req.Size.AtLeast, Reduction: reductionIn(req),
+		artifacts, errs := forEachPool(v, pools, func(v provider.Version) (string, error) {
+			return runner.Ensure(ctx, provider.Workload{
+				Version: v, Size: size, Settings: req.Settings, Previous: req.Previous, Restarts: req.Restarts, Warm: req.Warm, Fresh: req.Fresh,
+				AtLeast: req.Sizes[v.Pool].AtLeast, Resize: resizeOf(req.Sizes[v.Pool]),
+			})
 		})
+		return joinArtifacts(artifacts), worst(errs)
 	})
 }
 
-func reductionIn(req wire.VersionRequest) *provider.Reduction {
-	if !req.Size.IsReduced {
+func resizeOf(size wire.Resize) *provider.Resize {
+	if !size.IsResized {
 		return nil
 	}
-	reduction := &provider.Reduction{Workers: req.Size.Workers}
-	for _, p := range req.Processes {
-		reduction.Processes = append(reduction.Processes, provider.Process{Host: p.Host, PID: p.PID, IsBusy: p.IsBusy})
+	resize := &provider.Resize{Workers: size.Workers}
+	for _, p := range size.Processes {
+		resize.Processes = append(resize.Processes, provider.Process{Host: p.Host, PID: p.PID, IsBusy: p.IsBusy})
 	}
-	return reduction
+	return resize
 }
 
 func (a *activities) removeCompute(ctx context.Context, req wire.VersionRequest) (wire.Write, error) {
 	return a.write(ctx, req, func(runner provider.Runner, v provider.Version) (string, error) {
 		a.running.notice(ctx, runner, v)
-		return "", runner.Remove(ctx, v)
+		_, errs := forEachPool(v, req.Version.Pools, func(v provider.Version) (string, error) { return "", runner.Remove(ctx, v) })
+		return "", worst(errs)
 	})
 }
 

@@ -32,7 +32,7 @@ func (a *activities) findLife(ctx context.Context, req wire.HealthRequest, loads
 	l, err := a.findOwnLife(ctx, req, loads)
 	// troubleAge is how long the workers may have been out of reach.
 	var troubleAge time.Duration
-	if req.Version.Provider != "" && (l.Compute == nil || l.Compute.Ready == 0 && !l.Compute.OnDemand) || req.Doubt != nil && req.Doubt.Comparison.Measure == api.MeasureWorkers {
+	if req.Version.Provider != "" && (l.Compute == nil || l.Compute.Weakest().Ready == 0 && !l.Compute.OnDemand) || req.Doubt != nil && req.Doubt.Comparison.Measure == api.MeasureWorkers {
 		troubleAge = pollerLifetime
 	}
 	for _, q := range l.Queues {
@@ -109,7 +109,7 @@ func (a *activities) isDown(ctx context.Context, deployment string, v wire.Versi
 		return false, errors.New(r.Doubt)
 	case c != nil && c.OnDemand:
 		return false, nil
-	case v.Provider != "" && (c == nil || c.Ready == 0):
+	case v.Provider != "" && (c == nil || c.Weakest().Ready == 0):
 		return true, nil
 	}
 	if wasAsked, answers := a.temporal.ping(ctx, deployment, v.BuildID); wasAsked {

@@ -15,13 +15,13 @@ import (
 	"github.com/tenure/tenure/internal/plan/wire"
 )
 
-// versionLoads returns the work on each of the versions, in their order. One call for each task queue covers
+// versionLoads returns the work on each of the pools, in their order. One call for each task queue covers
 // all of them. That form is deprecated, so a version of which it says nothing is described by itself.
 func (t *temporalAPI) versionLoads(ctx context.Context, deployment string, requests []wire.LoadRequest) []wire.Load {
 	onQueue := map[string][]string{}
 	for _, req := range requests {
 		for _, queue := range req.Queues {
-			if !req.Measure {
+			if !req.Measure && !slices.Contains(onQueue[queue], deployment+":"+req.BuildID) {
 				onQueue[queue] = append(onQueue[queue], deployment+":"+req.BuildID)
 			}
 		}
@@ -32,7 +32,7 @@ func (t *temporalAPI) versionLoads(ctx context.Context, deployment string, reque
 	}
 	var loads []wire.Load
 	for _, req := range requests {
-		load, isWhole := wire.Load{BuildID: req.BuildID}, len(req.Queues) > 0
+		load, isWhole := wire.Load{BuildID: req.BuildID, Pool: req.Pool}, len(req.Queues) > 0
 		for _, queue := range req.Queues {
 			types := described[queue][deployment+":"+req.BuildID].GetTypesInfo()
 			isWhole = isWhole && len(types) > 0
@@ -58,59 +58,87 @@ func (t *temporalAPI) describeVersionsOn(ctx context.Context, queue string, vers
 		ApiMode: enumspb.DESCRIBE_TASK_QUEUE_MODE_ENHANCED, Versions: &taskqueuepb.TaskQueueVersionSelection{BuildIds: versions}, ReportStats: true,
 		// Temporal caches the answer, and reads that cache before it deletes a version. Without pollers in it, it would delete one that has some.
 		ReportPollers:  true,
-		TaskQueueTypes: []enumspb.TaskQueueType{enumspb.TASK_QUEUE_TYPE_WORKFLOW, enumspb.TASK_QUEUE_TYPE_ACTIVITY},
+		TaskQueueTypes: []enumspb.TaskQueueType{enumspb.TASK_QUEUE_TYPE_WORKFLOW, enumspb.TASK_QUEUE_TYPE_ACTIVITY, enumspb.TASK_QUEUE_TYPE_NEXUS},
 	})
 	return resp.GetVersionsInfo()
 }
 
 func (t *temporalAPI) loadOf(ctx context.Context, deployment string, req wire.LoadRequest) wire.Load {
-	load := wire.Load{BuildID: req.BuildID, IsMeasured: req.Measure}
+	load := wire.Load{BuildID: req.BuildID, Pool: req.Pool, IsMeasured: req.Measure}
 	resp, err := call(ctx, t.describes, t.DescribeWorkerDeploymentVersion, &workflowservice.DescribeWorkerDeploymentVersionRequest{
 		Namespace: namespace(ctx), DeploymentVersion: versionOf(deployment, req.BuildID), ReportTaskQueueStats: true,
 	})
 	for _, q := range resp.GetVersionTaskQueues() {
 		load.Queues = append(load.Queues, q.GetName())
-		addStats(&load, q.GetStats())
+		if len(req.Declared) == 0 || slices.Contains(req.Queues, q.GetName()) {
+			addStats(&load, q.GetStats())
+		}
+		if len(req.Declared) == 0 || slices.Contains(req.Declared, q.GetName()) {
+			load.HasWorkflows = load.HasWorkflows || q.GetType() == enumspb.TASK_QUEUE_TYPE_WORKFLOW
+		}
 	}
 	load.Queues = slices.Compact(slices.Sorted(slices.Values(load.Queues)))
 	if err == nil && req.Measure {
 		var beats []*workerpb.WorkerHeartbeat
 		beats, err = t.lastHeartbeats(ctx, deployment, req.BuildID)
-		addProcesses(&load, beats)
+		addProcesses(&load, beats, req.Declared)
 	}
 	load.Error = errorText(err)
 	return load
 }
 
 func addStats(load *wire.Load, stats *taskqueuepb.TaskQueueStats) {
-	if count := stats.GetApproximateBacklogCount(); count > 0 {
-		load.Backlog, load.Waiting = load.Backlog+count, max(load.Waiting, stats.GetApproximateBacklogAge().AsDuration())
+	queue := wire.QueueLoad{Backlog: stats.GetApproximateBacklogCount(), Rate: float64(stats.GetTasksDispatchRate())}
+	if queue.Backlog > 0 {
+		load.Waiting = max(load.Waiting, stats.GetApproximateBacklogAge().AsDuration())
 	}
-	load.IsActive = load.IsActive || stats.GetTasksAddRate() > 0 || stats.GetTasksDispatchRate() > 0
+	if queue.Backlog > load.Largest.Backlog {
+		load.Largest = queue
+	}
+	load.Rate += queue.Rate
+	load.IsActive = load.IsActive || stats.GetTasksAddRate() > 0 || queue.Rate > 0
 }
 
-// addProcesses sums up the heartbeats by process, which has a worker for each task queue.
-func addProcesses(load *wire.Load, beats []*workerpb.WorkerHeartbeat) {
-	processes := map[string]wire.Process{}
+// addProcesses sums up the heartbeats by process, which has a worker for each task queue. If any queues are given, it
+// leaves out the processes that poll none of them.
+func addProcesses(load *wire.Load, beats []*workerpb.WorkerHeartbeat, queues []string) {
+	byProcess := map[string][]*workerpb.WorkerHeartbeat{}
 	for _, beat := range beats {
-		age, host := max(0, time.Since(beat.GetHeartbeatTime().AsTime())), beat.GetHostInfo()
-		if age > lifetimeOf(beat) || beat.GetStatus() != enumspb.WORKER_STATUS_RUNNING {
-			continue
+		if host := beat.GetHostInfo(); beatWithin(beat, lifetimeOf(beat)) {
+			// Pods on the host's network share its name, and each calls its process 1.
+			key := host.GetHostName() + " " + host.GetProcessId() + " " + host.GetWorkerGroupingKey()
+			byProcess[key] = append(byProcess[key], beat)
 		}
-		// Pods on the host's network share its name, and each calls its process 1.
-		key := host.GetHostName() + " " + host.GetProcessId() + " " + host.GetWorkerGroupingKey()
-		p := processes[key]
-		p.Host, p.Age, p.Interval = host.GetHostName(), max(p.Age, age), beat.GetElapsedSinceLastHeartbeat().AsDuration()
-		p.PID, _ = strconv.Atoi(host.GetProcessId()) // No provider takes 0 for a process of its own.
+	}
+	for _, key := range slices.Sorted(maps.Keys(byProcess)) {
+		own := byProcess[key]
+		if len(queues) == 0 || slices.ContainsFunc(own, func(beat *workerpb.WorkerHeartbeat) bool { return slices.Contains(queues, beat.GetTaskQueue()) }) {
+			p, processed := processOf(own)
+			load.Processes, load.Processed = append(load.Processes, p), load.Processed+processed
+		}
+	}
+}
+
+// shortTask is as long as a task may take on average, if its worker is to be stopped while busy.
+const shortTask = 5 * time.Second
+
+func processOf(beats []*workerpb.WorkerHeartbeat) (p wire.Process, processed int64) {
+	for _, beat := range beats {
+		p.Host, p.Interval = beat.GetHostInfo().GetHostName(), beat.GetElapsedSinceLastHeartbeat().AsDuration()
+		p.PID, _ = strconv.Atoi(beat.GetHostInfo().GetProcessId()) // No provider takes 0 for a process of its own.
+		p.Age = max(p.Age, time.Since(beat.GetHeartbeatTime().AsTime()))
+		p.IsStarting = beat.GetHeartbeatTime().AsTime().Sub(beat.GetStartTime().AsTime()) < shortTask
 		for _, slots := range []*workerpb.WorkerSlotsInfo{
 			beat.GetWorkflowTaskSlotsInfo(), beat.GetActivityTaskSlotsInfo(), beat.GetLocalActivitySlotsInfo(), beat.GetNexusTaskSlotsInfo(),
 		} {
-			p.IsBusy = p.IsBusy || slots.GetCurrentUsedSlots() > 0
-			load.Processed += int64(slots.GetTotalProcessedTasks())
+			processed += int64(slots.GetTotalProcessedTasks())
+			// A supplier that goes by memory and CPU has no number of free slots.
+			if used, free := float64(slots.GetCurrentUsedSlots()), float64(max(0, slots.GetCurrentAvailableSlots())); used > 0 {
+				p.IsBusy, p.Use = true, max(p.Use, used/(used+free))
+				// The mean time of a task is the tasks under way, divided by those that end each second.
+				p.HasLongTasks = p.HasLongTasks || p.Interval == 0 || used*p.Interval.Seconds() > float64(slots.GetLastIntervalProcessedTasks())*shortTask.Seconds()
+			}
 		}
-		processes[key] = p
 	}
-	for _, key := range slices.Sorted(maps.Keys(processes)) {
-		load.Processes = append(load.Processes, processes[key])
-	}
+	return p, processed
 }

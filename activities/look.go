@@ -3,7 +3,6 @@ package activities
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -57,8 +56,8 @@ func (a *activities) look(ctx context.Context, req wire.LookRequest) (look wire.
 	reads.Wait()
 	for _, inventory := range look.Inventories {
 		for _, c := range inventory.Compute {
-			if req.Serving != nil && c.BuildID == req.Serving.BuildID && c.Ready > 0 && !c.ReadySince.IsZero() {
-				look.UpFor = time.Since(c.ReadySince)
+			if req.Serving != nil && c.BuildID == req.Serving.BuildID {
+				look.UpFor = upFor(c)
 			}
 		}
 	}
@@ -74,6 +73,16 @@ func (a *activities) look(ctx context.Context, req wire.LookRequest) (look wire.
 	look.Seen = seenIn(req, parts, &look)
 	look.Seen.Outcomes = outcomes.Digest
 	return look, nil
+}
+
+// upFor returns for how long every pool that has a ready worker has had one, or 0.
+func upFor(c wire.Compute) (shortest time.Duration) {
+	for _, pool := range c.EachPool() {
+		if up := time.Since(pool.ReadySince); pool.Ready > 0 && !pool.ReadySince.IsZero() && (shortest == 0 || up < shortest) {
+			shortest = up
+		}
+	}
+	return shortest
 }
 
 // findOpenWork fills in the view and the counts of a look.
@@ -152,13 +161,13 @@ func (a *activities) validate(ctx context.Context, deployment string, v wire.Val
 				return "", provider.Inconclusive(err)
 			}
 			version := providerVersion(ctx, wire.VersionRequest{Deployment: deployment, Version: v.Version})
-			note, err := runner.Validate(ctx, version)
+			note, err := validatePools(ctx, runner, version, v.Version.Pools)
 			a.running.notice(ctx, runner, version)
 			return note, err
 		})
 	}
 	if err != nil {
-		check.Error, check.Inconclusive = err.Error(), provider.IsInconclusive(err) || errors.Is(err, context.DeadlineExceeded)
+		check.Error, check.Inconclusive = err.Error(), !isConclusive(err)
 		check.Permanent, check.Drift = provider.IsPermanent(err), provider.IsDrift(err)
 	}
 	return check

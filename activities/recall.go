@@ -58,9 +58,21 @@ func recall(ctx context.Context, runner provider.Runner, v provider.Version) (*w
 		return nil, err
 	}
 	compute := api.Spec{Compute: api.Compute{Provider: runner.Name(), Settings: recalled.Settings}}.WithDefaults().Compute
-	return &wire.Existing{
+	existing := &wire.Existing{
 		Provider: compute.Provider, Settings: compute.Settings, Place: recalled.Place, Artifact: recalled.Artifact, Restarts: recalled.Restarts,
-	}, nil
+		Pools: poolsIn(runner, compute.Settings),
+	}
+	if names := poolNames(existing.Pools); names != nil {
+		v.Place = recalled.Place
+		artifacts, errs := forEachPool(v, names, func(v provider.Version) (string, error) {
+			own, err := recaller.Recall(ctx, v)
+			return cmp.Or(own, &provider.Recalled{}).Artifact, err
+		})
+		if existing.Artifact = joinArtifacts(artifacts); len(errs) > 0 {
+			return nil, worst(errs)
+		}
+	}
+	return existing, nil
 }
 
 // recallFromOthers looks for the version with every provider but the one that was named. It does

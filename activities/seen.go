@@ -83,10 +83,7 @@ func providersDigest(serving *wire.ServingRequest, look *wire.Look) string {
 }
 
 func isDown(c wire.Compute, serving *wire.ServingRequest, upFor time.Duration) bool {
-	if c.Ready == 0 {
-		return !c.OnDemand && (!c.Elastic || c.Problem != "")
-	}
-	return upFor > 0 && upFor < serving.SteadyAfter
+	return c.IsDown(serving.MayBeZero) || c.Ready > 0 && upFor > 0 && upFor < serving.SteadyAfter
 }
 
 // versionsDigest is empty unless the view and every count could be read.

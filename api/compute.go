@@ -124,6 +124,9 @@ func readCompute(r *input.Reader, n *yaml.Node, at *input.Path, c *Compute) {
 // readSettings returns a provider's settings as canonical JSON, or nil for null.
 func readSettings(r *input.Reader, n *yaml.Node, provider string) json.RawMessage {
 	at := settingsPath(provider)
+	if pools := input.Lookup(n, "pools"); pools != nil && pools.Kind == yaml.MappingNode && len(pools.Content) == 0 && provider == ProviderKubernetes {
+		r.Fail(pools, at.Key("pools"), "is empty; name a pool, or remove it")
+	}
 	switch {
 	case input.IsNull(n):
 		return nil
@@ -178,6 +181,9 @@ func (c Compute) validate(f *faults) {
 	}
 	for _, fault := range found {
 		f.add(fault)
+	}
+	if c.canHavePools() {
+		c.withDefaults().validatePools(f)
 	}
 }
 

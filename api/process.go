@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tenure/tenure/internal/errchain"
 	"github.com/tenure/tenure/internal/input"
 	"github.com/tenure/tenure/internal/protocol"
 )
@@ -18,10 +20,10 @@ import (
 // Process holds the settings of the process provider, which runs workers on the
 // control plane's host.
 type Process struct {
-	// Command is the program and its arguments. No shell reads it.
+	// Command is the program and its arguments. No shell reads it. It is required, unless every pool has its own.
 	//
 	//schema:minItems 1
-	Command []string `json:"command"`
+	Command []string `json:"command,omitempty"`
 	// Env holds environment variables. A literal value is stored in the history, so pass each
 	// credential as {secret: NAME}.
 	Env map[string]Text `json:"env,omitempty"`
@@ -41,6 +43,36 @@ type Process struct {
 	// StopTimeout is how long a worker has between SIGTERM and SIGKILL.
 	//
 	//schema:default defaultStopTimeout
+	StopTimeout *Duration `json:"stopTimeout,omitempty"`
+	// Pools are several kinds of worker in one version, by name. A setting beside pools holds for each
+	// pool that does not give its own.
+	Pools map[string]ProcessPool `json:"pools,omitempty"`
+}
+
+// ProcessPool is one kind of worker of the process provider.
+type ProcessPool struct {
+	// TaskQueues are those that the pool's workers poll. The build gets no traffic until they do.
+	//
+	//schema:taskQueues
+	TaskQueues []string `json:"taskQueues,omitempty"`
+	// Scale takes the place of the spec's own, field by field.
+	Scale Scale `json:"scale,omitzero"`
+	// Command is the program and its arguments.
+	//
+	//schema:minItems 1
+	Command []string `json:"command,omitempty"`
+	// Env holds all of the pool's environment variables. It is not merged with the one beside pools.
+	Env map[string]Text `json:"env,omitzero"`
+	// Dir is the workers' working directory.
+	Dir string `json:"dir,omitempty"`
+	// Exclude lists what a script's copy leaves out.
+	Exclude []string `json:"exclude,omitzero"`
+	// Replicas is how many processes run.
+	//
+	//schema:minimum 1
+	//schema:maximum maxReplicas
+	Replicas int `json:"replicas,omitempty"`
+	// StopTimeout is how long a worker has between SIGTERM and SIGKILL.
 	StopTimeout *Duration `json:"stopTimeout,omitempty"`
 }
 
@@ -64,7 +96,18 @@ func (c Compute) process() (Process, faults) {
 		p = readProcess(r, n)
 	}
 	var broken faults
-	p.validate(&broken)
+	err := Compute{Provider: ProviderProcess, Settings: p.settings()}.CheckPools(func(pool Compute) error {
+		var own Process
+		var found faults
+		_ = json.Unmarshal(pool.Settings, &own) // They were written from this type.
+		own.validate(&found)
+		return found.err()
+	})
+	for _, each := range errchain.Split(err) {
+		if fault, ok := errors.AsType[*FieldError](each); ok {
+			broken.add(fault)
+		}
+	}
 	return p, faultsOf(r, broken...).withoutLines()
 }
 
@@ -72,12 +115,28 @@ func readProcess(r *input.Reader, n *yaml.Node) Process {
 	var p Process
 	at := settingsPath(ProviderProcess)
 	r.Decode(n, at, &p)
-	// Only here can a written 0 be told from none, which means 1.
-	field := at.Key("replicas")
-	if written := input.Lookup(n, "replicas"); written != nil && p.Replicas == 0 && !r.Lost(field.String()) {
-		r.Fail(written, field, "%v", checkReplicas(0))
+	refuseNoReplicas(r, n, at, p.Replicas)
+	for name, written := range input.Entries(cmp.Or(input.Lookup(n, "pools"), &yaml.Node{})) {
+		pool := p.Pools[name.Value]
+		refuseNoReplicas(r, written, at.Key("pools").Key(name.Value), pool.Replicas)
+		// A pool that gives an empty one does not inherit.
+		if pool.Env == nil && input.Lookup(written, "env") != nil {
+			pool.Env = map[string]Text{}
+		}
+		if pool.Exclude == nil && input.Lookup(written, "exclude") != nil {
+			pool.Exclude = []string{}
+		}
+		p.Pools[name.Value] = pool
 	}
 	return p
+}
+
+// refuseNoReplicas is where a written 0 can still be told from none.
+func refuseNoReplicas(r *input.Reader, n *yaml.Node, at *input.Path, replicas int) {
+	field := at.Key("replicas")
+	if written := input.Lookup(n, "replicas"); written != nil && replicas == 0 && !r.Lost(field.String()) {
+		r.Fail(written, field, "%v", checkReplicas(0))
+	}
 }
 
 func readEnv(r *input.Reader, n *yaml.Node, at *input.Path, env *map[string]Text) {
@@ -150,12 +209,7 @@ func checkExclusion(pattern string) error {
 	return checkNoNUL(pattern)
 }
 
-func checkReplicas(n int) error {
-	if n < 1 || n > maxReplicas {
-		return fmt.Errorf("is %d; write a number from 1 to %d", n, maxReplicas)
-	}
-	return nil
-}
+func checkReplicas(n int) error { return checkBetween(&n, 1, maxReplicas) }
 
 // CheckEnv reports, as [FieldError]s below field, each variable that a spec may
 // not give a worker.

@@ -9,13 +9,27 @@ const (
 	defaultQueueDelay = Duration(5 * time.Second)
 	defaultDraining   = 1
 	defaultQuietAfter = Duration(10 * time.Minute)
-	maxDraining       = 10_000
+	maxWorkers        = 10_000
+	defaultMin        = 1
 	defaultWakeFor    = Duration(30 * time.Minute)
 )
 
-// Scale is the policy for the size of superseded versions. It holds for all of them, whichever spec made them.
+// Scale is the policy for the size of versions. Min and Max belong to the spec's own build. The rest holds for
+// every version, whichever spec made it, unless a pool of that version gives its own.
 type Scale struct {
-	// QueueDelay is how long a task may wait before a version that has shrunk grows again.
+	// Min is the fewest workers of a live version that is sized by its backlog. The default is 1. A pool
+	// that polls for no workflow tasks may have 0.
+	//
+	//schema:minimum 0
+	//schema:maximum maxWorkers
+	Min *int `json:"min,omitempty"`
+	// Max is the most workers. With it, Tenure sizes the version by its backlog, which excludes replicas
+	// and an attached autoscaler.
+	//
+	//schema:minimum 1
+	//schema:maximum maxWorkers
+	Max *int `json:"max,omitempty"`
+	// QueueDelay is the wait in a task queue that Tenure aims to stay under, wherever it may add workers.
 	//
 	//schema:default defaultQueueDelay
 	//schema:positive
@@ -25,7 +39,7 @@ type Scale struct {
 	//
 	//schema:default defaultDraining
 	//schema:minimum 0
-	//schema:maximum maxDraining
+	//schema:maximum maxWorkers
 	Draining *int `json:"draining,omitempty"`
 	// QuietAfter is how long workers must be spare before any is stopped.
 	//
@@ -34,9 +48,16 @@ type Scale struct {
 	QuietAfter *Duration `json:"quietAfter,omitempty"`
 }
 
-// WithDefaults returns a copy of s in which every field is set.
+// HasRange reports whether the policy has Tenure size live versions.
+func (s Scale) HasRange() bool { return s.Max != nil }
+
+// WithDefaults returns a copy of s in which every field is set, but for a range that it does not have.
 func (s Scale) WithDefaults() Scale {
-	return Scale{QueueDelay: orDefault(s.QueueDelay, defaultQueueDelay), Draining: orDefault(s.Draining, defaultDraining), QuietAfter: orDefault(s.QuietAfter, defaultQuietAfter)}
+	if s.Min, s.Max = clonePointer(s.Min), clonePointer(s.Max); s.HasRange() {
+		s.Min = orDefault(s.Min, defaultMin)
+	}
+	s.QueueDelay, s.Draining, s.QuietAfter = orDefault(s.QueueDelay, defaultQueueDelay), orDefault(s.Draining, defaultDraining), orDefault(s.QuietAfter, defaultQuietAfter)
+	return s
 }
 
 // checkLength is for a time that a timer is set to.
@@ -47,12 +68,25 @@ func checkLength(d *Duration) error {
 	return fmt.Errorf("%s is too short; write 1s or more", d)
 }
 
-func (s Scale) validate(f *faults) {
-	f.check("scale.queueDelay", checkLength(s.QueueDelay))
-	f.check("scale.quietAfter", checkLength(s.QuietAfter))
-	if s.Draining != nil && (*s.Draining < 0 || *s.Draining > maxDraining) {
-		f.addf("scale.draining", "is %d; write a number from 0 to %d", *s.Draining, maxDraining)
+func (s Scale) validate(f *faults, at string, most int) {
+	f.check(at+".queueDelay", checkLength(s.QueueDelay))
+	f.check(at+".quietAfter", checkLength(s.QuietAfter))
+	f.check(at+".draining", checkBetween(s.Draining, 0, maxWorkers))
+	switch err := checkBetween(s.Max, 1, most); {
+	case err != nil:
+		f.check(at+".max", err)
+	case s.HasRange():
+		f.check(at+".min", checkBetween(s.Min, 0, *s.Max))
+	case s.Min != nil:
+		f.addf(at+".min", "needs max beside it; add the most workers that a version may have, or use replicas for a fixed count")
 	}
+}
+
+func checkBetween(n *int, least, most int) error {
+	if n != nil && (*n < least || *n > most) {
+		return fmt.Errorf("is %d; write a number from %d to %d", *n, least, most)
+	}
+	return nil
 }
 
 // Wake gives a sleeping, scaled-down or retired version a worker for a while, as a query or a reset needs.

@@ -35,7 +35,7 @@ type Spec struct {
 	Probe Probe `json:"probe,omitzero"`
 	// Retire says when superseded versions go. A version with open work stays.
 	Retire Retire `json:"retire,omitzero"`
-	// Scale says how far superseded versions shrink while their workflows are open.
+	// Scale says how the build is sized by its backlog, and how far superseded versions shrink.
 	Scale Scale `json:"scale,omitzero"`
 	// Exclusive holds Temporal's manager identity, so that nobody else can change routing.
 	//

@@ -157,15 +157,28 @@ type VersionStatus struct {
 	Pinned *int64 `json:"pinned,omitempty"`
 	// Workers is absent if Tenure does not run the version's workers, or none stands by.
 	Workers *Workers `json:"workers,omitempty"`
-	// Asleep is true if the version has open workflows, and waits with no worker for one of them to have work.
+	// Pools has the workers by pool, if the version's settings name pools.
+	Pools []PoolStatus `json:"pools,omitempty"`
+	// Asleep is true if the version waits with no worker until it has work.
 	Asleep bool `json:"asleep,omitempty"`
-	// Saved is how many fewer workers it has than its settings give. Sizing says why it has its size, unless that is simply theirs.
+	// Saved is how many workers it has lost by shrinking. Sizing says why a version with no pools has its size,
+	// unless that is simply what its settings give.
 	Saved  int    `json:"saved,omitempty"`
 	Sizing string `json:"sizing,omitempty"`
 	// WaitingFor is what holds up the version's retirement, and Since from when.
 	WaitingFor string     `json:"waitingFor,omitempty"`
 	Since      time.Time  `json:"since,omitzero"`
 	Validation Validation `json:"validation,omitzero"`
+}
+
+// PoolStatus is one pool of a version. Asleep, Saved and Sizing are as in [VersionStatus].
+type PoolStatus struct {
+	Name       string   `json:"name"`
+	TaskQueues []string `json:"taskQueues,omitempty"`
+	Workers    Workers  `json:"workers"`
+	Asleep     bool     `json:"asleep,omitempty"`
+	Saved      int      `json:"saved,omitempty"`
+	Sizing     string   `json:"sizing,omitempty"`
 }
 
 // Workers counts a version's workers.

@@ -39,7 +39,7 @@ func (c *Client) queueWarnings(ctx context.Context, spec api.Spec) ([]string, er
 		return nil, err
 	}
 	kinds := map[string][]enumspb.TaskQueueType{}
-	queues := slices.Clone(spec.TaskQueues)
+	queues := spec.AllTaskQueues()
 	for _, q := range version.GetVersionTaskQueues() {
 		kinds[q.GetName()], queues = append(kinds[q.GetName()], q.GetType()), append(queues, q.GetName())
 	}

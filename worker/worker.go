@@ -175,6 +175,9 @@ func (p *plugin) admit(compute api.Compute) (admitted workflows.Admission, err e
 		if placer, ok := each.(provider.Placer); ok {
 			admitted.Place = placer.Place(compute.Settings)
 		}
+		if pooler, ok := each.(provider.Pooler); ok {
+			admitted.Pools = pooler.Pools(compute.Settings)
+		}
 		return admitted, nil
 	}
 	return admitted, fmt.Errorf("provider %q is not on in this control plane, which has %s: use one of those, or have the operator add it to --providers, and to this namespace's providers in any --grants file",

@@ -38,6 +38,9 @@ type settings struct {
 	Autoscaled int `json:"autoscaled,omitempty"`
 	Most       int `json:"most,omitempty"`
 	Room       int `json:"room,omitempty"`
+	// Pools has flows and heavy, if anything. Sized lets settings with no pools have a range.
+	Pools map[string]poolSettings `json:"pools,omitempty"`
+	Sized bool                    `json:"sized,omitempty"`
 	// Tagged code is known only once a worker runs it, as that of an image's tag is.
 	Tagged bool `json:"tagged,omitempty"`
 	// Env may name secrets, which the workers then repeat whenever they fail.
@@ -69,6 +72,9 @@ type compute struct {
 func (c *compute) queues() []string {
 	if c.Queues == nil {
 		return []string{"orders"}
+	}
+	if c.Pools != nil {
+		return slices.DeleteFunc(slices.Clone(c.Queues), func(queue string) bool { return queue == renderQueue })
 	}
 	return c.Queues
 }
@@ -152,6 +158,9 @@ func (f fakeProvider) Ensure(_ context.Context, w provider.Workload) (string, er
 	if w.Size == provider.Zero {
 		call = "ScaleDown " + w.BuildID
 	}
+	if w.Pool == "heavy" {
+		return f.ensureHeavy(call, w)
+	}
 	leave, err := f.enter(call)
 	defer leave()
 	c := f.compute[w.BuildID]
@@ -198,7 +207,10 @@ func (f fakeProvider) Ensure(_ context.Context, w provider.Workload) (string, er
 func (f fakeProvider) Recall(_ context.Context, v provider.Version) (*provider.Recalled, error) {
 	leave, err := f.enter("Recall " + v.BuildID)
 	defer leave()
-	if c := f.compute[v.BuildID]; c != nil && c.raw != nil && err == nil && !f.elsewhere {
+	if h := f.heavy[v.BuildID]; h != nil && err == nil && !f.elsewhere && (v.Pool == "heavy" || v.Pool == "" && f.compute[v.BuildID] == nil) {
+		return &provider.Recalled{Settings: h.raw, Artifact: "heavy-" + v.BuildID}, nil
+	}
+	if c := f.compute[v.BuildID]; c != nil && v.Pool != "heavy" && c.raw != nil && err == nil && !f.elsewhere {
 		recalled := &provider.Recalled{Settings: c.raw, Restarts: c.restarts, Artifact: "artifact-" + v.BuildID}
 		if c.Tagged {
 			recalled.Artifact = c.pinnedTo
@@ -222,7 +234,7 @@ func (f fakeProvider) Observe(context.Context, provider.Owner, ...string) ([]pro
 		if c.up {
 			observed.Desired, observed.Problem = observed.Running, repeating(c.Crash, c.given)
 		}
-		if observed.Most, observed.Reduced = c.Most, c.kept != nil; !c.OnDemand && !c.Elastic && c.Most == 0 {
+		if observed.Most, observed.Resized = c.Most, c.kept != nil; !c.OnDemand && !c.Elastic && c.Most == 0 {
 			observed.Full = cmp.Or(c.Replicas, 1)
 		}
 		if observed.OnDemand = c.OnDemand; c.OnDemand {
@@ -234,15 +246,21 @@ func (f fakeProvider) Observe(context.Context, provider.Owner, ...string) ([]pro
 		if c.Tagged && observed.Ready > 0 {
 			observed.Artifact, observed.Unpinned = cmp.Or(c.pinnedTo, "digest-of-"+c.Image), c.pinnedTo == ""
 		}
+		if c.Pools != nil {
+			observed.Pool = "flows"
+		}
 		list = append(list, observed)
 	}
-	return list, nil
+	return append(list, f.observeHeavy()...), nil
 }
 
 func (f fakeProvider) Validate(_ context.Context, v provider.Version) (string, error) {
 	leave, err := f.enter("Validate " + v.BuildID)
 	defer leave()
-	if c := f.compute[v.BuildID]; c == nil {
+	if v.Pool == "heavy" && f.heavy[v.BuildID] != nil {
+		return "", err
+	}
+	if c := f.compute[v.BuildID]; c == nil || v.Pool == "heavy" {
 		return "", errors.New("it has no compute")
 	} else if fault := c.Crash + c.Invalid; fault != "" {
 		return "", errors.New(repeating(fault, c.given))
@@ -254,6 +272,9 @@ func (f fakeProvider) Validate(_ context.Context, v provider.Version) (string, e
 
 func (f fakeProvider) Remove(_ context.Context, v provider.Version) error {
 	call := "Remove " + v.BuildID
+	if v.Pool == "heavy" {
+		return f.removeHeavy(call, v)
+	}
 	leave, err := f.enter(call)
 	defer leave()
 	err = cmp.Or(err, f.reaches(call, v))

@@ -66,6 +66,9 @@ func (f fakeTemporal) describeMany(req *ws.DescribeTaskQueueRequest) *ws.Describ
 		if req.GetTaskQueue().GetName() == activityQueue {
 			stats = f.activityStats(build)
 		}
+		if req.GetTaskQueue().GetName() == renderQueue {
+			stats = f.renderStats(build)
+		}
 		if !f.lacksEnhancedMode {
 			resp.VersionsInfo[version] = &taskqueuepb.TaskQueueVersionInfo{TypesInfo: map[int32]*taskqueuepb.TaskQueueTypeInfo{int32(enumspb.TASK_QUEUE_TYPE_WORKFLOW): {Stats: stats}}}
 		}
@@ -112,10 +115,10 @@ func (w fakeProvider) resize(c *compute, to provider.Workload) {
 	if c.up {
 		have = slices.Clone(c.workers())
 	}
-	if c.kept, c.atLeast = nil, to.AtLeast; to.Reduction != nil {
+	if c.kept, c.atLeast = nil, to.AtLeast; to.Resize != nil {
 		c.kept = slices.Clone(have)
 		for _, n := range have {
-			if len(c.kept) <= to.Reduction.Workers || !to.Reduction.IsSpare(func(p provider.Process) bool { return p.PID == n }) {
+			if len(c.kept) <= to.Resize.Workers || !to.Resize.IsSpare(func(p provider.Process) bool { return p.PID == n }) {
 				continue
 			}
 			c.kept = slices.DeleteFunc(c.kept, func(other int) bool { return other == n })
@@ -125,7 +128,7 @@ func (w fakeProvider) resize(c *compute, to provider.Workload) {
 				w.breaks("nothing stranded: worker %d of %s is stopped while it runs an activity", n, to.BuildID)
 			}
 		}
-		for n := 0; len(c.kept) < to.Reduction.Workers; n++ {
+		for n := 0; len(c.kept) < to.Resize.Workers; n++ {
 			if !slices.Contains(c.kept, n) {
 				c.kept = append(c.kept, n)
 			}

@@ -110,6 +110,9 @@ func (f fakeTemporal) DescribeWorkerDeploymentVersion(_ context.Context, req *ws
 		if strings.HasSuffix(queue, "-activities") {
 			q.Type, q.Stats = enumspb.TASK_QUEUE_TYPE_ACTIVITY, f.activityStats(build)
 		}
+		if queue == renderQueue {
+			q.Stats = f.renderStats(build)
+		}
 		if req.GetReportTaskQueueStats() && q.Stats == nil {
 			q.Stats = f.callStats(build)
 		}

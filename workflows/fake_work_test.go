@@ -50,6 +50,9 @@ type openWork struct {
 	// calls are the workflow tasks and queries for old builds.
 	calls             []*call
 	lacksEnhancedMode bool
+	// heavy has the second pool of each build that has one.
+	heavy   map[string]*heavyPool
+	renders []*render
 	// heartbeatEvery is zero if the workers send none. Each build's workers count as one process for each replica.
 	heartbeatEvery time.Duration
 	beats          map[string]beat
@@ -200,6 +203,7 @@ func (f fakeTemporal) ListWorkers(_ context.Context, req *ws.ListWorkersRequest,
 			b.processed = 0
 		}
 	}
+	resp.WorkersInfo = append(resp.WorkersInfo, f.heavyBeats(asked)...) //nolint:staticcheck // Its successor has no heartbeats.
 	return resp, err
 }
 
@@ -361,6 +365,7 @@ func (w *world) unroutes(decidedAt time.Time) {
 
 // takesQueues checks a write that is about to give a build traffic.
 func (w *world) takesQueues(call, build string, decidedAt time.Time) {
+	w.checkEveryPoolPolls(call, build, decidedAt)
 	for queue, at := range w.rivals {
 		if w.has(build, queue) && w.rivalHas(queue) && at.Before(decidedAt) && !w.mayTake {
 			w.breaks("only what is ours: %s takes task queue %s from another deployment", call, queue)

@@ -47,7 +47,7 @@ var rolloutMoves = []moveKind{
 func (p *player) applyNextBuild(policy ...string) {
 	build := cmp.Or(map[string]string{"a": "b", "b": "c", "c": "d"}[p.peek().Target], "a")
 	p.send(sending{command: api.CommandRetry}, fmt.Sprintf(`"buildId": %q`, build))
-	p.sendSpec(build, append([]string{runs(settingsOf(build))}, policy...)...)
+	p.sendSpec(build, append([]string{p.computeOf(build, settingsOf(build))}, policy...)...)
 }
 
 var moveKinds = slices.Concat(commandMoves, worldMoves, verdictMoves, faultMoves)
@@ -96,7 +96,7 @@ var commandMoves = []moveKind{
 		to := drawFault(d, settings{Image: choose(d, build, "other"), Replicas: choose(d, 1, 3)}, 2)
 		return func(p *player) {
 			p.unfit[build] = p.unfit[build] || to.Refuse != ""
-			p.send(sending{command: api.CommandSetCompute, build: build}, fmt.Sprintf(`"buildId": %q`, build), runs(to))
+			p.send(sending{command: api.CommandSetCompute, build: build}, fmt.Sprintf(`"buildId": %q`, build), p.computeOf(build, to))
 		}
 	}},
 	{"rescue", 3, func(d *dice) func(*player) {
@@ -150,6 +150,30 @@ var worldMoves = []moveKind{
 			} else {
 				p.pass(90 * time.Second)
 				arrive()
+			}
+		}
+	}},
+	{"a pool gets work", 5, func(d *dice) func(*player) {
+		build, n, length, asItShrinks := choose(d, "a", "a", "b"), choose(d, 1, 3, 6), choose(d, time.Second, time.Minute, 3*time.Minute), d.oneIn(2)
+		return func(p *player) {
+			if p.heavy[build] == nil {
+				return
+			}
+			arrive := func() { p.addRenders(build, n, length) }
+			if p.pinTo(build, 0, false); asItShrinks {
+				p.ambushAt, p.ambush = "Ensure "+build, arrive
+			} else {
+				arrive()
+			}
+			p.pass(2 * time.Minute)
+		}
+	}},
+	{"a pool vanishes", 1, func(d *dice) func(*player) {
+		build := choose(d, "a", "b")
+		return func(p *player) {
+			// With all of a build's compute its settings may go too, which another move covers.
+			if p.compute[build] != nil && p.known[build] && !p.unfit[build] {
+				delete(p.heavy, build)
 			}
 		}
 	}},
@@ -313,6 +337,16 @@ func settingsOf(build string) settings {
 		Image: build, OnDemand: build == "c", Elastic: build == "d", Tagged: build == "b", Env: json.RawMessage(`{"TOKEN": {"secret": "token"}}`)}
 }
 
+func (p *player) withPools(build string, s settings) settings {
+	heavy, ok := map[string]poolSettings{"a": between(0, 4), "b": {Replicas: 2}}[build]
+	if ok && slices.Contains(p.usualQueues, renderQueue) {
+		return s.withHeavy(heavy)
+	}
+	return s
+}
+
+func (p *player) computeOf(build string, s settings) string { return runs(p.withPools(build, s)) }
+
 func drawFault(d *dice, s settings, oneIn int) settings {
 	if s.Env = settingsOf("").Env; !d.oneIn(oneIn) {
 		return s
@@ -351,11 +385,12 @@ func drawApply(d *dice) func(*player) {
 	build := choose(d, "a", "b", "c", "d", "b", "c", "d", externalBuild, externalBuild, takenBuild)
 	to := drawFault(d, settingsOf(build), 3)
 	to.Replicas = choose(d, 1, 2)
-	members := append([]string{runs(to)}, drawPolicy(d)...)
-	if build == externalBuild {
-		members[0] = outside
-	}
+	policy := drawPolicy(d)
 	return func(p *player) {
+		members := append([]string{p.computeOf(build, to)}, policy...)
+		if build == externalBuild {
+			members[0] = outside
+		}
 		if p.unfit[build] = p.unfit[build] || to.Refuse != ""; build == externalBuild {
 			p.outsiders[build], p.strays[build] = p.usualQueues, true
 		}
@@ -427,14 +462,17 @@ func (p *player) releaseBuilds(builds ...string) {
 		if i > 0 {
 			p.pass(10 * time.Second)
 		}
-		p.sendSpec(build, runs(settingsOf(build)), noBake, noDelays)
+		p.sendSpec(build, p.computeOf(build, settingsOf(build)), noBake, noDelays)
 	}
 }
 
 func (p *player) adoptBuilds() {
-	p.compute["a"] = &compute{settings: settingsOf("a"), up: true}
+	own := p.withPools("a", settingsOf("a"))
+	if p.compute["a"] = (&compute{settings: own, up: true}); own.Pools != nil {
+		p.heavy["a"] = &heavyPool{readyAt: map[int]time.Time{firstHeavy: p.now}}
+	}
 	p.advance(p.now)
 	p.setCurrent("them", "a")
 	p.setManager("them", "them")
-	p.send(sending{command: api.CommandAdopt, build: "a"}, `"spec": `+string(spec("a", runs(settingsOf("a")))))
+	p.send(sending{command: api.CommandAdopt, build: "a"}, `"spec": `+string(spec("a", runs(own))))
 }

@@ -30,6 +30,8 @@ type setting struct {
 	StaleFor                  time.Duration
 	Activities                bool
 	HeartbeatEvery            time.Duration
+	// Pools gives the builds a and b a second pool, with a range and with a count.
+	Pools bool
 }
 
 func (s setting) apply(w *world) {
@@ -38,7 +40,9 @@ func (s setting) apply(w *world) {
 	if s.Activities {
 		withActivities(w)
 	}
-	w.heartbeatEvery = s.HeartbeatEvery
+	if w.heartbeatEvery = s.HeartbeatEvery; s.Pools {
+		w.usualQueues = append(w.usualQueues, renderQueue)
+	}
 	w.seen[fmt.Sprint("model: reactivation is ", s.Reactivation)]++
 }
 
@@ -126,5 +130,6 @@ var scripts = rapid.Custom(func(t *rapid.T) script {
 	sc.moves = append(sc.moves, slices.Concat(rapid.SliceOfN(chapters, 1, 5).Draw(t, "chapters")...)...)
 	sc.setting.Watched = d.oneIn(3)
 	sc.setting.Scale = among(d, "", `"scale": {"quietAfter": "20s"}`, `"scale": {"draining": 0, "quietAfter": "5s"}`, `"scale": {"draining": 0, "quietAfter": "1m"}`)
+	sc.setting.Pools = d.oneIn(3)
 	return sc
 })

@@ -167,7 +167,7 @@ func checkCoverage(t *testing.T, seen map[string]int) {
 		"model: an activity runs", "model: a workflow with no task yet", "model: a deleted name is used again", "fault: a reset", "model: a watcher", "event: Recovered",
 		"reason: TaskQueueOwned", "reason: WorkflowReset", "reason: Frozen", "reason: Comparing", "reason: Outage", "reason: Unhealthy", "verdict: Pass",
 		"model: a version goes from 1 workers to 0", "model: a version goes from 0 workers to 1", "model: a version goes from 2 workers to 1",
-		"model: a handover", "event: Revived", "event: Repaired", "reason: VersionLimit", "reason: OtherManager", "job: FenceRouting", "job: RescueWorkflows",
+		"model: a pool grows", "model: a pool shrinks", "model: a handover", "event: Revived", "event: Repaired", "reason: VersionLimit", "reason: OtherManager", "job: FenceRouting", "job: RescueWorkflows",
 	}
 	for _, command := range plan.Commands() {
 		wanted = append(wanted, "accepted: "+string(command))

@@ -142,7 +142,7 @@ func (s *sim) options() workflows.Options {
 		if c.Provider == "off" {
 			return workflows.Admission{}, errors.New("that provider is off")
 		}
-		return workflows.Admission{Runs: c.Provider == "fake"}, nil
+		return workflows.Admission{Runs: c.Provider == "fake", Pools: fakeProvider{}.Pools(c.Settings)}, nil
 	}
 	return workflows.Options{
 		MaxVersions: s.maxVersions, Admit: admit, CheckSecrets: s.secrets.CheckJSON, Prometheus: s.prometheusURL != "", Notify: s.webhookURL != "",

@@ -171,7 +171,7 @@ func newWorld(now time.Time) *world {
 		home: "here", compute: map[string]*compute{}, archived: map[string]bool{}, outsiders: map[string][]string{},
 		toRamp: map[string]float64{}, checks: map[string]string{}, backlog: map[string]time.Duration{},
 		openWork: openWork{
-			usualQueues: []string{"orders"}, beats: map[string]beat{}, rivals: map[string]time.Time{}, schedules: map[string]*schedule{},
+			usualQueues: []string{"orders"}, heavy: map[string]*heavyPool{}, beats: map[string]beat{}, rivals: map[string]time.Time{}, schedules: map[string]*schedule{},
 		},
 		maxVersions: 100, reactivation: true, visibilityLag: 200 * time.Millisecond, pollersLinger: pollerTTL, drainAfter: drainageTime,
 		witness: witness{told: map[fact]time.Time{}, seen: map[string]int{}, visited: map[string]time.Time{}, routedUnseen: map[string]bool{}},
@@ -184,6 +184,7 @@ func (w *world) advance(now time.Time) {
 	w.now = now
 	w.serveCalls()
 	w.sendHeartbeats()
+	w.runRenders()
 	for _, build := range slices.Sorted(maps.Keys(w.compute)) {
 		if c := w.compute[build]; c.ready(now) > 0 && !c.Silent {
 			w.poll(c.pollsAs(build), c.queues())

@@ -1,7 +1,7 @@
 // Package provider says what Tenure needs from whatever runs workers.
 //
 // Every provider is a [Provider]. One that starts and stops workers itself is
-// also a [Runner], and may be a [Watcher], an [Archiver], a [Placer] or a [Recaller].
+// also a [Runner], and may be a [Watcher], an [Archiver], a [Placer], a [Recaller] or a [Pooler].
 // Package providertest checks an implementation against the rules written here.
 //
 // Any call can run twice, run at the same time as a call for another version,
@@ -14,6 +14,8 @@ import (
 	"context"
 	"encoding/json"
 	"time"
+
+	"github.com/tenure/tenure/api"
 )
 
 // Provider is one value that a spec's compute may have.
@@ -84,6 +86,17 @@ type Recaller interface {
 	Recall(ctx context.Context, v Version) (*Recalled, error)
 }
 
+// Pooler is a runner whose versions may have several pools, and that takes a [Resize] for each.
+//
+// Ensure, Validate and Remove are called for one pool at a time, which [Version.Pool] names, and Observe lists each
+// pool by itself. The settings are always those of the whole version. Discard is given no pool, and covers all.
+// If Recall is given none, it answers for any one of them.
+type Pooler interface {
+	// Pools returns those of settings that have passed Check, in the order of their names, and under the
+	// same rules as Check. Settings that name none have one, with no name.
+	Pools(settings json.RawMessage) []api.Pool
+}
+
 // Recalled is the part of a [Workload] that a [Recaller] keeps.
 type Recalled struct {
 	Settings json.RawMessage
@@ -104,6 +117,8 @@ type Owner struct {
 type Version struct {
 	Owner
 	BuildID string
+	// Pool is empty unless a [Pooler] has named one.
+	Pool string
 	// Place is what a [Placer] named for this version.
 	Place string
 	// Artifact is what the last Ensure returned, or else [Compute.Artifact]: the
@@ -153,16 +168,17 @@ type Workload struct {
 	Warm bool
 	// AtLeast keeps an autoscaler from going below that count. It is at most [Compute.Most].
 	AtLeast int
-	// Reduction, if set, takes the place of the count in the settings.
-	Reduction *Reduction
+	// Resize, if set, takes the place of the count in the settings.
+	Resize *Resize
 	// Fresh asks for the code to be taken from its source again. It is set only
 	// for a build that has never polled, so no workflow depends on the old code.
 	Fresh bool
 }
 
-// Compute is what exists for one version.
+// Compute is what exists for one version, or for one pool of it.
 type Compute struct {
 	BuildID string
+	Pool    string
 	// Place is where a [Placer] found it.
 	Place string
 	// OnDemand says that Temporal starts the workers when there are tasks, so
@@ -181,9 +197,9 @@ type Compute struct {
 	// new workers could get other code until Ensure is called with this artifact.
 	Artifact string
 	Unpinned bool
-	// Full is the count in the settings, for compute that can take a [Reduction]. Reduced says that the last Ensure had one.
+	// Full is the count in the settings, for compute that can take a [Resize]. Resized says that the last Ensure had one.
 	Full    int
-	Reduced bool
+	Resized bool
 	// Most is the maximum of an autoscaler, for compute that can take [Workload.AtLeast].
 	Most int
 	// Desired is how many workers there should be.

@@ -2,11 +2,11 @@ package provider
 
 import "slices"
 
-// Reduction asks for fewer workers than the settings give. Only compute that reports [Compute.Full] gets one.
-type Reduction struct {
+// Resize asks for another number of workers than the settings give. Only a [Pooler] gets one, and compute that reports [Compute.Full].
+type Resize struct {
 	// Workers is how many there should be. There stay more if too few are spare.
 	Workers int
-	// Processes are those that send heartbeats. Without any, no worker is stopped.
+	// Processes are those that send heartbeats. Without any, no worker that has started is stopped.
 	Processes []Process
 }
 
@@ -19,7 +19,7 @@ type Process struct {
 }
 
 // IsSpare reports whether a worker may be stopped: some of the processes are its own, and none of those is busy.
-func (r Reduction) IsSpare(isOwn func(Process) bool) bool {
+func (r Resize) IsSpare(isOwn func(Process) bool) bool {
 	own := slices.DeleteFunc(slices.Clone(r.Processes), func(p Process) bool { return !isOwn(p) })
 	return len(own) > 0 && !slices.ContainsFunc(own, func(p Process) bool { return p.IsBusy })
 }

@@ -148,13 +148,159 @@ spec:
                           description: namespace is where the version runs. It defaults to the
                             control plane's own.
                           type: string
+                        pools:
+                          additionalProperties:
+                            properties:
+                              attach:
+                                description: attach holds manifests of which the pool gets its
+                                  own copies. An empty list is none.
+                                items:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                type: array
+                              connection:
+                                description: connection is how the pool's workers reach Temporal.
+                                properties:
+                                  address:
+                                    description: address is host:port, or a gRPC target such
+                                      as dns:///host:port. It defaults to the control plane's,
+                                      if nothing else is set.
+                                    type: string
+                                  apiKeySecretRef:
+                                    description: apiKeySecretRef names the key of a Secret that
+                                      holds an API key.
+                                    properties:
+                                      key:
+                                        description: key is the key in the Secret.
+                                        type: string
+                                      name:
+                                        description: name is the Secret's name.
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  serverName:
+                                    description: serverName is the name to expect in the TLS
+                                      certificate.
+                                    type: string
+                                  tlsSecretRef:
+                                    description: tlsSecretRef names a Secret with tls.crt and
+                                      tls.key.
+                                    properties:
+                                      name:
+                                        description: name is the Secret's name.
+                                        type: string
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              minReadySeconds:
+                                description: minReadySeconds is how long a pod must be ready
+                                  before it counts.
+                                type: integer
+                              replicas:
+                                description: replicas is a fixed count.
+                                type: integer
+                              scale:
+                                description: scale takes the place of the spec's own, field
+                                  by field.
+                                properties:
+                                  draining:
+                                    description: draining is the fewest workers that a draining
+                                      version shrinks to. At 0 it sleeps until it has work.
+                                      A number that is no less than its replicas keeps it whole.
+                                    type: integer
+                                  max:
+                                    description: max is the most workers. With it, Tenure sizes
+                                      the version by its backlog, which excludes replicas and
+                                      an attached autoscaler.
+                                    type: integer
+                                  min:
+                                    description: min is the fewest workers of a live version
+                                      that is sized by its backlog. The default is 1. A pool
+                                      that polls for no workflow tasks may have 0.
+                                    type: integer
+                                  queueDelay:
+                                    description: queueDelay is the wait in a task queue that
+                                      Tenure aims to stay under, wherever it may add workers.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  quietAfter:
+                                    description: quietAfter is how long workers must be spare
+                                      before any is stopped.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              strategy:
+                                description: strategy says how the pool's pods are replaced.
+                                properties:
+                                  rollingUpdate:
+                                    description: rollingUpdate bounds how many pods are added
+                                      and missing meanwhile.
+                                    properties:
+                                      maxSurge:
+                                        description: maxSurge is how many pods may be added.
+                                          The default is 25%.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                      maxUnavailable:
+                                        description: maxUnavailable is how many pods may be
+                                          missing. The default is 0.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type:
+                                    description: type is RollingUpdate, which is the default,
+                                      or Recreate to stop every pod before the first new one
+                                      starts.
+                                    type: string
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              taskQueues:
+                                description: taskQueues are those that the pool's workers poll.
+                                  The build gets no traffic until they do.
+                                items:
+                                  type: string
+                                type: array
+                              template:
+                                description: template is the pool's whole pod template. It is
+                                  not merged with the one beside pools.
+                                x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: pools are several kinds of worker in one version, by
+                            name, each with a Deployment of its own. A setting beside pools
+                            holds for each pool that does not give its own.
+                          type: object
                         replicas:
                           description: replicas is a fixed count. Leave it out if an autoscaler
                             sets the count.
                           type: integer
+                        strategy:
+                          description: strategy says how pods are replaced within a version,
+                            as for a restart. By default Kubernetes adds a quarter, and stops
+                            no pod until another is ready.
+                          properties:
+                            rollingUpdate:
+                              description: rollingUpdate bounds how many pods are added and
+                                missing meanwhile.
+                              properties:
+                                maxSurge:
+                                  description: maxSurge is how many pods may be added. The default
+                                    is 25%.
+                                  x-kubernetes-preserve-unknown-fields: true
+                                maxUnavailable:
+                                  description: maxUnavailable is how many pods may be missing.
+                                    The default is 0.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type:
+                              description: type is RollingUpdate, which is the default, or Recreate
+                                to stop every pod before the first new one starts.
+                              type: string
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         template:
                           description: template is a pod template. Its first container is the
-                            worker. 'tenure validate' checks each field of it.
+                            worker. 'tenure validate' checks each field of it. It is required,
+                            unless every pool has its own.
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -440,17 +586,26 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 scale:
-                  description: scale says how far superseded versions shrink while their workflows
-                    are open.
+                  description: scale says how the build is sized by its backlog, and how far
+                    superseded versions shrink.
                   properties:
                     draining:
                       description: draining is the fewest workers that a draining version shrinks
                         to. At 0 it sleeps until it has work. A number that is no less than
                         its replicas keeps it whole.
                       type: integer
+                    max:
+                      description: max is the most workers. With it, Tenure sizes the version
+                        by its backlog, which excludes replicas and an attached autoscaler.
+                      type: integer
+                    min:
+                      description: min is the fewest workers of a live version that is sized
+                        by its backlog. The default is 1. A pool that polls for no workflow
+                        tasks may have 0.
+                      type: integer
                     queueDelay:
-                      description: queueDelay is how long a task may wait before a version that
-                        has shrunk grows again.
+                      description: queueDelay is the wait in a task queue that Tenure aims to
+                        stay under, wherever it may add workers.
                       x-kubernetes-preserve-unknown-fields: true
                     quietAfter:
                       description: quietAfter is how long workers must be spare before any is
@@ -823,8 +978,8 @@ spec:
                   items:
                     properties:
                       asleep:
-                        description: asleep is true if the version has open workflows, and waits
-                          with no worker for one of them to have work.
+                        description: asleep is true if the version waits with no worker until
+                          it has work.
                         type: boolean
                       buildId:
                         type: string
@@ -845,11 +1000,40 @@ spec:
                           version. It is absent if there is none: only superseded versions are
                           counted.'
                         type: integer
+                      pools:
+                        description: pools has the workers by pool, if the version's settings
+                          name pools.
+                        items:
+                          properties:
+                            asleep:
+                              type: boolean
+                            name:
+                              type: string
+                            saved:
+                              type: integer
+                            sizing:
+                              type: string
+                            taskQueues:
+                              items:
+                                type: string
+                              type: array
+                            workers:
+                              properties:
+                                desired:
+                                  type: integer
+                                ready:
+                                  type: integer
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
                       provider:
                         type: string
                       saved:
-                        description: saved is how many fewer workers it has than its settings
-                          give. Sizing says why it has its size, unless that is simply theirs.
+                        description: saved is how many workers it has lost by shrinking. Sizing
+                          says why a version with no pools has its size, unless that is simply
+                          what its settings give.
                         type: integer
                       since:
                         type: string

@@ -40,7 +40,7 @@ func Derive(c Compute) (string, error) {
 // and id, which left [ConfigMaps] out. A version that has that id and the same build keeps
 // it. The result is empty unless the spec's id is derived and differs from that one.
 func Former(c Compute, id string) string {
-	if len(ConfigMaps(c)) == 0 {
+	if len(ConfigMaps(c)) == 0 || namedPools(c) != nil {
 		return ""
 	}
 	// A client may have filled in the derived id already.
@@ -53,7 +53,9 @@ func Former(c Compute, id string) string {
 
 func withHash(c Compute, hash string) (string, error) {
 	const own = "give each build of the code an id of its own, such as its version or commit"
-	image := Image(c)
+	all := images(c)
+	// The first image gives the tag, unless another has none.
+	image := all[max(0, slices.IndexFunc(all, func(image string) bool { return fixedTag(image) == "" }))]
 	tag := fixedTag(image)
 	id := tag[:min(len(tag), derivedTagLength)] + "-" + hash[:derivedHashLength]
 	switch {

@@ -3,14 +3,23 @@ package buildid
 import "strings"
 
 // ConfigMaps returns the attached ConfigMaps that a kubernetes compute's pods
-// read: for each name, a hash of its data. They are part of the build, though
+// read: for each name, or POOL/NAME, a hash of its data. They are part of the build, though
 // [Fingerprint] leaves them out. The hashes are the same in every release.
 func ConfigMaps(c Compute) map[string]string {
 	if c.Provider != "kubernetes" {
 		return nil
 	}
-	settings, _ := decodeObject(hashedSettings(c))
 	read, hashes := map[string]bool{}, map[string]string{}
+	if pools := namedPools(c); pools != nil {
+		for _, pool := range pools {
+			//workflowcheck:ignore The order does not change the result.
+			for name, hash := range ConfigMaps(Compute{Provider: c.Provider, Settings: pool.Settings}) {
+				hashes[pool.Name+"/"+name] = hash
+			}
+		}
+		return hashes
+	}
+	settings, _ := decodeObject(hashedSettings(c))
 	findConfigMapNames(settings["template"], read)
 	attached, _ := settings["attach"].([]any)
 	for _, item := range attached {

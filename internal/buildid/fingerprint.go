@@ -18,13 +18,21 @@ import (
 var inPlaceSettings = []string{"replicas", "attach", "connection", "stopTimeout"}
 
 // Fingerprint identifies what a build runs: it is a hash of the provider and
-// its settings, without replicas, attach, connection and stopTimeout. It is 32
+// its settings, without those that change in place, such as replicas. It is 32
 // hexadecimal digits, and the same in every release. Two computes are the same
 // build if their fingerprints and their [ConfigMaps] are equal.
 //
 // A setting that a later release gives a default must be left out while it has that
 // value, or every running version would seem to have changed.
 func Fingerprint(c Compute) string {
+	if pools := namedPools(c); pools != nil {
+		// Only what each pool ends up with counts, and not where that is written.
+		byName := map[string]any{}
+		for _, pool := range pools {
+			byName[pool.Name] = Fingerprint(Compute{Provider: c.Provider, Settings: pool.Settings})
+		}
+		return hashOf(c.Provider, "pools", byName)
+	}
 	settings := hashedSettings(c)
 	object, ok := decodeObject(settings)
 	if !ok {
@@ -32,6 +40,9 @@ func Fingerprint(c Compute) string {
 	}
 	for _, name := range inPlaceSettings {
 		delete(object, name)
+	}
+	if c.Provider == "kubernetes" {
+		delete(object, "strategy")
 	}
 	return hashOf(c.Provider, object)
 }

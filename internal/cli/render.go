@@ -51,10 +51,8 @@ func printVersions(out *stream, status api.Status, now time.Time) {
 			provider = "unmanaged"
 		}
 		switch {
-		case v.Asleep:
-			workers = "asleep"
 		case v.Workers != nil:
-			workers = fmt.Sprintf("%d/%d", v.Workers.Ready, v.Workers.Desired)
+			workers = workerCount(*v.Workers, v.Asleep)
 		case v.OnDemand:
 			workers = "on demand"
 		}
@@ -70,10 +68,11 @@ func printVersions(out *stream, status api.Status, now time.Time) {
 		if v.WaitingFor != "" {
 			out.paragraph("  ", "waiting for "+v.WaitingFor+"\n"+since(now, v.Since))
 		}
-		if v.Saved > 0 {
-			out.paragraph("  size: ", fmt.Sprintf("%s saved: %s", words.Count(v.Saved, "worker"), v.Sizing))
-		} else if v.Sizing != "" {
-			out.paragraph("  size: ", v.Sizing)
+		if v.Sizing != "" {
+			out.paragraph("  size: ", whySize(v.Saved, v.Sizing))
+		}
+		for _, pool := range v.Pools {
+			out.paragraph("  pool "+pool.Name+": ", strings.TrimSuffix(workerCount(pool.Workers, pool.Asleep)+", "+whySize(pool.Saved, pool.Sizing), ", "))
 		}
 		if v.Marked != "" {
 			out.paragraph("  marked: ", v.Marked)
@@ -85,6 +84,20 @@ func printVersions(out *stream, status api.Status, now time.Time) {
 			out.paragraph("  note: ", v.Validation.Note)
 		}
 	}
+}
+
+func workerCount(workers api.Workers, isAsleep bool) string {
+	if isAsleep {
+		return "asleep"
+	}
+	return fmt.Sprintf("%d/%d", workers.Ready, workers.Desired)
+}
+
+func whySize(saved int, sizing string) string {
+	if saved > 0 {
+		return words.Count(saved, "worker") + " saved: " + sizing
+	}
+	return sizing
 }
 
 func probeResult(v api.Validation, now time.Time) string {

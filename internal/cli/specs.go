@@ -81,8 +81,16 @@ func (f *specFlags) complete(doc *api.Document, dir string) error {
 		doc.Spec.Compute = compute
 	}
 	// Settings that cannot be read are left for Validate, which knows their lines.
-	if process, err := doc.Spec.Compute.Process(); err == nil && !filepath.IsAbs(process.Dir) {
-		process.Dir = filepath.Join(dir, process.Dir)
+	if process, err := doc.Spec.Compute.Process(); err == nil {
+		if !filepath.IsAbs(process.Dir) {
+			process.Dir = filepath.Join(dir, process.Dir)
+		}
+		for name, pool := range process.Pools {
+			if pool.Dir != "" && !filepath.IsAbs(pool.Dir) {
+				pool.Dir = filepath.Join(dir, pool.Dir)
+				process.Pools[name] = pool
+			}
+		}
 		if doc.Spec.Compute, err = api.NewCompute(api.ProviderProcess, process); err != nil {
 			return err
 		}

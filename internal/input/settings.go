@@ -30,7 +30,15 @@ func plainType(route Route) Type {
 }
 
 func kubernetesType(route Route) Type {
+	if route.Starts("pools", "*") {
+		route = route[2:]
+	}
 	switch {
+	case route.Is("scale", "min"), route.Is("scale", "max"), route.Is("scale", "draining"):
+		return AsInteger
+	case route.Is("strategy", "rollingUpdate", "*"):
+		// It is a number or a percentage, and a percentage stays as it is.
+		return AsInteger
 	case route.Starts("template"):
 		return InPodTemplate(route[1:])
 	case route.Starts("attach"):

@@ -22,6 +22,9 @@ func admitSpec(t *turn, spec api.Spec) (_ api.Spec, admitted version.Admission, 
 		return spec, admitted, report.WrongDeployment(t.name, spec.Name)
 	}
 	admitted, refusal := admitCompute(t, spec.Compute)
+	if refusal == nil && spec.Scale.HasRange() && admitted.Pools == nil {
+		refusal = report.CannotBeSized(spec.Compute.Provider)
+	}
 	return spec, admitted, cmp.Or(refusal, admitChecks(t.env, spec.Rollout))
 }
 

@@ -53,7 +53,7 @@ func apply(c *command, spec api.Spec) *api.Refusal {
 	}
 	v := t.versions.Claim(spec.BuildID, t.view())
 	resized := version.Apply(t.versions, v, spec.Compute, admitted)
-	v.SetQueues(spec)
+	v.TakeSpec(spec)
 	t.lookAtAll()
 
 	switch phase, pause := t.rollout.Phase(), t.rollout.Pause(); {
@@ -118,7 +118,7 @@ func adopt(c *command, arg api.Adopt) *api.Refusal {
 	}
 	t.spec = &spec
 	current := t.versions.Get(spec.BuildID)
-	current.SetQueues(spec)
+	current.TakeSpec(spec)
 	current.MarkReady()
 	t.beginRollout(rollout.Start{Direct: true, Adopting: true, AssertedAt: t.sentAt()})
 	t.routing.Calls.TakeOver()
@@ -139,6 +139,8 @@ func setCompute(c *command, arg api.SetCompute) *api.Refusal {
 		return nil
 	case v != nil && v.HasCompute() && (v.Provider != compute.Provider || v.Place != admitted.Place):
 		return report.CannotMove(arg.BuildID, v.Setup)
+	case v != nil && v.HasCompute() && !version.HasPoolsOf(v, admitted):
+		return report.OtherPools(arg.BuildID)
 	case !isUp && t.view() != nil && t.view().Record(arg.BuildID) == nil && version.IsFull(t.versions, t.versionFacts()):
 		return report.NoSlot(t.name, t.env.MaxVersions)
 	}

@@ -124,8 +124,9 @@ func retireVersions(t *turn) {
 	if t.deletion.LetsGo() {
 		return
 	}
+	due := version.Retire(t.versions, t.versionFacts())
 	// A look that overlaps a routing write proves nothing, so none is started then.
-	if due := version.Retire(t.versions, t.versionFacts()); len(due) > 0 && !t.fx.Busy(wire.LaneRetire) && t.routing.Known.PendingWrite() == nil {
+	if wantsLook := len(due) > 0 || t.versions.AwaitsLoad(); wantsLook && !t.fx.Busy(wire.LaneRetire) && t.routing.Known.PendingWrite() == nil {
 		t.fx.Start(wire.LaneRetire, wire.Job{Kind: wire.CountPinnedWorkflows, Count: due})
 	}
 }

@@ -57,9 +57,7 @@ func (t *turn) rolloutFacts() *rollout.Facts {
 		HealthCleared: !t.watchesHealth() || t.health.Stage().Cleared,
 		GateRunning:   t.fx.Busy(wire.RunLane(wire.GateSlot)), GateFault: t.checks.GateFault(), LookNow: t.lookNow,
 	}
-	if current := t.versions.Get(f.View.Current).Stored(); current != nil {
-		f.CurrentWorkers = current.Workers.Ready
-	}
+	f.Current, f.CurrentQueues = t.versions.Get(f.View.Current).Stored(), t.serving.QueueNames(f.View.Current)
 	if isHeldByFreeze(t) {
 		f.Freeze = t.freeze
 	}

@@ -74,11 +74,13 @@ func LookRequest(s *wire.State, job *wire.Job) wire.LookRequest {
 		if s.Versions[buildID].Stage < wire.StageRemoved {
 			req.Confirm = append(req.Confirm, buildID)
 		}
-		if load, ok := capacity.Request(s.Versions[buildID], wire.Policy(s.Spec).Scale, job.Started); ok {
-			req.Loads = append(req.Loads, load)
-		}
 		if needsCloserLook(s.Versions[buildID], job) && !s.Deletion.Forced() {
 			req.Inspect = append(req.Inspect, buildID)
+		}
+	}
+	for _, v := range s.SortedVersions() {
+		if !v.Retirement.Begun || slices.Contains(job.Count, v.BuildID) {
+			req.Loads = append(req.Loads, capacity.Requests(v, wire.Policy(s.Spec).Scale, job.Started)...)
 		}
 	}
 	if job.Kind == wire.ValidateProvider {
@@ -129,9 +131,9 @@ func servingRequest(s *wire.State) *wire.ServingRequest {
 		return nil
 	}
 	// Until its provider has shown that workers are wanted, the compute may turn out to be on demand.
-	mayBeZero := v.OnDemand || v.Elastic || v.Runs && v.Workers.Desired == 0
+	mayBeZero := v.OnDemand || v.Elastic || v.Runs && v.Workers.Desired == 0 || v.HasPoolThatSleeps()
 	req := &wire.ServingRequest{
-		BuildID: v.BuildID, Declared: v.TaskQueues, Drop: v.DropTaskQueues, External: !v.Runs, MayBeZero: mayBeZero,
+		BuildID: v.BuildID, Declared: v.DeclaredQueues(), Drop: v.DropTaskQueues, External: !v.Runs, MayBeZero: mayBeZero,
 		Down: s.Serving.FaultyParts().Has(wire.PartProviders), SteadyAfter: s.Serving.SteadyAfter(),
 	}
 	if s.Rollout.Target == v.BuildID {
@@ -155,7 +157,12 @@ func VersionRequest(s *wire.State, job *wire.Job) wire.VersionRequest {
 	switch job.Kind {
 	case wire.SetComputeProvider:
 		req.Settings, req.Warm, req.Fresh = s.Settings.Unpack(v.Settings), v.Warm, v.Fresh
-		req.Size, req.Processes = v.Size, job.Processes
+		req.Sizes = map[string]wire.Resize{}
+		for _, pool := range v.Pools {
+			if pool.Written != (wire.Size{}) {
+				req.Sizes[pool.Name] = wire.Resize{Size: pool.Written, Processes: job.Processes[pool.Name]}
+			}
+		}
 		req.Unconfirmed, req.OnTrial = v.Unconfirmed, v.Unconfirmed && v.Trial != nil
 		if v.OnDemand && v.Trial != nil {
 			req.Previous = s.Settings.Unpack(v.Trial.Old.Settings)
@@ -184,7 +191,7 @@ func RunRequest(s *wire.State, job *wire.Job) wire.RunRequest {
 	run := s.Runs[slices.IndexFunc(s.Runs, func(r wire.Run) bool { return r.Slot == job.Slot })]
 	req := wire.RunRequest{Deployment: s.Name, BuildID: job.BuildID, WorkflowID: run.WorkflowID, PollFor: job.PollFor}
 	if job.Kind == wire.StartCheck {
-		req.Gate, req.TaskQueues = *wire.WorkflowIn(s.Spec, job.Slot), s.Spec.TaskQueues
+		req.Gate, req.TaskQueues = *wire.WorkflowIn(s.Spec, job.Slot), s.Spec.AllTaskQueues()
 	}
 	return req
 }

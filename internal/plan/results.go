@@ -126,7 +126,7 @@ func takeRescue(t *turn, job *wire.Job, result wire.Result) {
 		return
 	}
 	if v != nil && v.Stored().Runs && result.Readiness.Doubt == "" {
-		v.TakeCompute(result.Readiness.Compute, t.reset.Holds)
+		v.TakeCompute(result.Readiness.Compute, t.versionFacts())
 	}
 	t.rescue.TakeDestination(job, readiness.Assess(wire.RefTo(job.BuildID, v.Stored()), job.Needs, result.Readiness))
 }

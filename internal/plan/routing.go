@@ -57,7 +57,7 @@ func takeWorkers(t *turn, job *wire.Job, found wire.Readiness) (taken bool) {
 		return false
 	}
 	if v := t.versions.Get(job.BuildID); v != nil && v.Stored().Runs && found.Doubt == "" && v.WasSeenBy(job) {
-		v.TakeCompute(found.Compute, t.reset.Holds)
+		v.TakeCompute(found.Compute, t.versionFacts())
 		if found.Check != nil && v.Stage() == version.Up {
 			takeValidation(t, v, *found.Check)
 		}

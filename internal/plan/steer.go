@@ -173,6 +173,7 @@ func returnTo(t *turn, buildID string, start rollout.Start) {
 	v, spec := t.versions.Get(buildID).Stored(), *t.spec
 	spec.BuildID, spec.Compute = buildID, *t.versions.ComputeOf(buildID)
 	spec.TaskQueues, spec.Rollout.DropTaskQueues = v.TaskQueues, v.DropTaskQueues
+	spec.Scale = v.Range.PutInto(spec.Scale)
 	t.spec = &spec
 	t.beginRollout(start)
 }

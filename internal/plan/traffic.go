@@ -96,7 +96,7 @@ func perform(t *turn, actions []rollout.Action) (again bool) {
 		case rollout.StartWorkers:
 			target.BringUp()
 		case rollout.TakeOver:
-			t.versions.Get(a.BuildID).TakeOver(a.Share, a.Of)
+			t.versions.Get(a.BuildID).TakeOver(a.Pool, a.Share, a.Of)
 		case rollout.WorkersPoll:
 			target.NotePolled(a.Queues)
 			t.probe.Request()

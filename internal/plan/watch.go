@@ -25,13 +25,15 @@ func watchOf(s *wire.State) *wire.Watch {
 	}
 	var held []string
 	for _, v := range s.SortedVersions() {
+		for _, pool := range v.Pools {
+			if load, ok := capacity.Watched(v, pool, wire.Policy(s.Spec).Scale); ok {
+				w.Loads = append(w.Loads, load)
+			}
+		}
 		if v.Stage >= wire.StageArchived || !v.Retirement.Begun {
 			continue
 		}
 		w.Look.Count = append(w.Look.Count, v.BuildID)
-		if load, ok := capacity.Watched(v, wire.Policy(s.Spec).Scale); ok {
-			w.Loads = append(w.Loads, load)
-		}
 		switch {
 		case v.Pinned != nil && *v.Pinned > 0:
 			held = append(held, v.BuildID)

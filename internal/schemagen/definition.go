@@ -96,11 +96,7 @@ func (g generator) structuralOf(t types.Type) *structural {
 	}
 	switch t := t.(type) {
 	case *types.Named:
-		if checked := g.packages[t.Obj().Pkg().Name()]; checked != nil {
-			// Only this copy of the package has the comments.
-			return g.structuralOf(checked.Scope().Lookup(t.Obj().Name()).Type().Underlying())
-		}
-		return g.structuralOf(t.Underlying())
+		return g.structuralOf(g.declared(t).Underlying())
 	case *types.Pointer:
 		return g.structuralOf(t.Elem())
 	case *types.Slice:

@@ -76,6 +76,7 @@ func (g generator) ofType(t types.Type) *schema {
 	}
 	switch t := t.(type) {
 	case *types.Named:
+		t = g.declared(t)
 		s := g.ofType(t.Underlying())
 		g.addRules(s, t.Obj())
 		return s

@@ -115,6 +115,14 @@ func (s *source) lookup(pkg, name string) types.Object {
 	return object
 }
 
+// declared returns the form of a named type that has its comments. One that another package imports has none.
+func (s *source) declared(t *types.Named) *types.Named {
+	if pkg := s.packages[t.Obj().Pkg().Name()]; pkg != nil && pkg.Path() == t.Obj().Pkg().Path() {
+		return pkg.Scope().Lookup(t.Obj().Name()).Type().(*types.Named)
+	}
+	return t
+}
+
 // expression is Go code that is read as if it stood beside a declaration.
 type expression struct {
 	source *source

@@ -17,26 +17,21 @@ import (
 	"github.com/tenure/tenure/internal/errchain"
 )
 
-func (c *converter) compute(m *manifest, pods workload, at string, options workerOptions) api.Compute {
+func (c *converter) compute(m *manifest, groups []group, options workerOptions) api.Compute {
 	from := c.connection(m, options)
 	to := kubernetes.Settings{
-		Namespace:       c.key(m).namespace,
-		Replicas:        pods.Replicas,
-		MinReadySeconds: pods.MinReadySeconds,
+		Namespace: c.key(m).namespace,
 		Connection: kubernetes.Connection{
 			Address: from.HostPort, ServerName: from.TLS.ServerName, APIKeySecretRef: from.APIKeySecretRef, TLSSecretRef: from.MutualTLSSecretRef,
 		},
+		Pools: map[string]kubernetes.Pool{},
 	}
-	if pods.Template != nil {
-		to.Template = c.podTemplate(m, at+".template", *pods.Template, from)
-	}
-	for _, template := range c.templatesOf(m) {
-		object := c.attached(template)
-		if to.Replicas != nil && scaleTarget.Match(object) {
-			c.note(m.at(at+".replicas", "not carried over: the autoscaler of %s owns the count, which can have only one owner", template))
-			to.Replicas = nil
+	for _, g := range groups {
+		if pool := c.pool(m, g, from); g.name != "" {
+			to.Pools[g.name] = pool
+		} else {
+			to.Replicas, to.MinReadySeconds, to.Strategy, to.Template, to.Attach = pool.Replicas, g.pods.MinReadySeconds, pool.Strategy, pool.Template, pool.Attach
 		}
-		to.Attach = append(to.Attach, object)
 	}
 	compute, err := api.NewCompute(api.ProviderKubernetes, to)
 	for _, err := range errchain.Split(err) {
@@ -94,11 +89,8 @@ func (c *converter) templatesOf(deployment *manifest) []*manifest {
 	})
 }
 
-var (
-	scaleTarget = regexp.MustCompile(`[{,]"scaleTargetRef":\{`)
-	// shortToken is filled in by a controller that was told to strip the prefix temporal_.
-	shortToken = regexp.MustCompile(`\{\{(worker_deployment_name|worker_build_id|namespace)\}\}`)
-)
+// shortToken is filled in by a controller that was told to strip the prefix temporal_.
+var shortToken = regexp.MustCompile(`\{\{(worker_deployment_name|worker_build_id|namespace)\}\}`)
 
 // attached returns a template's object under the template's name, by which
 // adoption knows its copies.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -177,18 +178,18 @@ func use[T any](c *converter, m *manifest) (spec T, ok bool) {
 	spec, unknown, err := decodeSpec[T](m)
 	c.fail(err)
 	for _, field := range unknown {
-		c.note(m.at(field, "not carried over: %s", cmp.Or(whyNot[field], "Tenure has no such setting")))
+		c.note(m.at(field, "not carried over: %s", cmp.Or(whyNot[inGroup.ReplaceAllString(field, "spec.")], "Tenure has no such setting")))
 	}
 	c.noteMetadata(m)
 	return spec, err == nil
 }
 
+// inGroup begins a field that means the same in a worker group as outside one.
+var inGroup = regexp.MustCompile(`^spec\.workerGroups\[\d+\]\.`)
+
 var whyNot = map[string]string{
 	"spec.deployment.selector":      "the controller ignores it too",
-	"spec.deployment.strategy":      "Tenure replaces a version's pods only on 'tenure restart' or a new connection",
 	"spec.deploymentLabels":         "Tenure puts only its own labels on a Deployment; labels for the pods go into the template",
-	"spec.drainingDeployment":       "a draining version keeps its replicas; attach an autoscaler to shrink it",
-	"spec.versionStatuses":          "every version gets this object, whatever its status",
 	"spec.rollout.gate.messageType": "Tenure sends a gate's input as plain JSON",
 }
 

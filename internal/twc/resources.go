@@ -27,18 +27,30 @@ var presentKind = map[string]string{
 type workerDeployment struct {
 	workload
 	// Deployment takes the place of the fields of workload, if it is set.
-	Deployment    *workload         `json:"deployment"`
-	WorkerGroups  []json.RawMessage `json:"workerGroups"`
-	Rollout       rollout           `json:"rollout"`
-	Sunset        sunset            `json:"sunset"`
-	WorkerOptions workerOptions     `json:"workerOptions"`
+	Deployment         *workload     `json:"deployment"`
+	DrainingDeployment draining      `json:"drainingDeployment"`
+	WorkerGroups       []workerGroup `json:"workerGroups"`
+	Rollout            rollout       `json:"rollout"`
+	Sunset             sunset        `json:"sunset"`
+	WorkerOptions      workerOptions `json:"workerOptions"`
 }
 
 type workload struct {
-	Replicas                *int32           `json:"replicas"`
-	Template                *json.RawMessage `json:"template"`
-	MinReadySeconds         int32            `json:"minReadySeconds"`
-	ProgressDeadlineSeconds *int32           `json:"progressDeadlineSeconds"`
+	Replicas                *int32               `json:"replicas"`
+	Template                *json.RawMessage     `json:"template"`
+	MinReadySeconds         int32                `json:"minReadySeconds"`
+	ProgressDeadlineSeconds *int32               `json:"progressDeadlineSeconds"`
+	Strategy                *kubernetes.Strategy `json:"strategy"`
+}
+
+type workerGroup struct {
+	Name               string   `json:"name"`
+	Deployment         workload `json:"deployment"`
+	DrainingDeployment draining `json:"drainingDeployment"`
+}
+
+type draining struct {
+	Replicas *int `json:"replicas"`
 }
 
 type rollout struct {
@@ -85,9 +97,12 @@ type connection struct {
 }
 
 type resourceTemplate struct {
-	WorkerDeploymentRef         reference        `json:"workerDeploymentRef"`
-	TemporalWorkerDeploymentRef reference        `json:"temporalWorkerDeploymentRef"`
-	Template                    *json.RawMessage `json:"template"`
+	WorkerDeploymentRef         reference `json:"workerDeploymentRef"`
+	TemporalWorkerDeploymentRef reference `json:"temporalWorkerDeploymentRef"`
+	// WorkerGroups and VersionStatuses limit which Deployments get a copy. If empty, all do.
+	WorkerGroups    []string         `json:"workerGroups"`
+	VersionStatuses []string         `json:"versionStatuses"`
+	Template        *json.RawMessage `json:"template"`
 }
 
 type reference struct {

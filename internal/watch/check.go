@@ -75,6 +75,8 @@ func (w *Watcher) compare(ctx context.Context, d *deployment, kind checkKind, pl
 		return w.neededBuild(d, plan), nil
 	case checkLoads:
 		return w.compareLoads(ctx, d, plan), nil
+	case checkSpare:
+		return w.compareSpare(ctx, d, plan), nil
 	case checkRouting:
 		// Counts take time, and a build that has just got traffic may have no workers.
 		req.Count = nil

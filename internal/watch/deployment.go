@@ -27,8 +27,9 @@ const (
 	// These take one call each, and stand in for the heartbeats that a deployment's workers do not send.
 	checkPoller
 	checkBacklog
-	// checkLoads reads the queues of the versions that sleep, have shrunk or were stopped.
+	// checkLoads reads the queues of the pools that Tenure sizes or has stopped, and checkSpare the heartbeats of the live ones.
 	checkLoads
+	checkSpare
 	checkKinds
 )
 
@@ -84,6 +85,8 @@ type deployment struct {
 
 	// failures sums up the workflows that have lately failed during its probation.
 	failures string
+	// spareSince has, for each pool, since when every look has shown spare workers.
+	spareSince map[string]time.Time
 
 	checks [checkKinds]timing
 	wakes  map[wire.Parts]*wakeUp
@@ -121,8 +124,8 @@ func (d *deployment) probation() *wire.HealthRequest {
 	return d.plan.Look.Probation
 }
 
-// fleetSize counts the deployments, and those of them that are on probation or have a sleeping version.
-type fleetSize struct{ all, onProbation, withSleepers int }
+// fleetSize counts the deployments, and those of them that are on probation or have urgent loads.
+type fleetSize struct{ all, onProbation, withUrgentLoads int }
 
 // period returns how often a check is made with no reason but the time, or 0 for never.
 func (d *deployment) period(kind checkKind, size fleetSize) time.Duration {
@@ -134,6 +137,8 @@ func (d *deployment) period(kind checkKind, size fleetSize) time.Duration {
 		return spreadOver(size.onProbation, probationPeriod, probationGap)
 	case kind == checkLoads:
 		return d.loadsPeriod(size)
+	case kind == checkSpare && len(mayBeSpare(d.loads())) > 0:
+		return spreadOver(size.withUrgentLoads, loadPeriod, 5*urgentGap)
 	case serving == nil:
 		return 0
 	case kind == checkProviders && serving.SteadyAfter > 0 && !serving.MayBeZero:

@@ -1,29 +1,27 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tenure/tenure/internal/plan/wire"
 )
 
 const (
-	// The queues of sleeping versions are read every sleepPeriod, or as often as sleepGap between the reads of a whole fleet allows.
-	sleepPeriod = 2 * time.Second
-	sleepGap    = 100 * time.Millisecond
-	// loadPeriod is for versions that have some workers, or no work. A query shows for a little longer than this.
+	// The queues of sleeping pools, and of those that are sized by their backlog, are read every urgentPeriod, or as often as urgentGap
+	// between the reads of a whole fleet allows. Temporal caches the answer for 5 s, so every second read is fresh.
+	urgentPeriod = 3 * time.Second
+	urgentGap    = 100 * time.Millisecond
+	// loadPeriod is for the other pools, and for spare workers. A task shows in a queue's rates for a little longer than this.
 	loadPeriod = 30 * time.Second
 )
 
-// hasSleepers reports whether a version has open workflows and no worker.
-func (d *deployment) hasSleepers() bool {
-	for _, req := range d.loads() {
-		if req.Delay == 0 && req.QueriesFrom.IsZero() {
-			return true
-		}
-	}
-	return false
+// hasUrgentLoads reports whether tasks would wait for the watcher to notice them.
+func (d *deployment) hasUrgentLoads() bool {
+	return slices.ContainsFunc(d.loads(), func(req wire.LoadRequest) bool { return req.IsUrgent })
 }
 
 func (d *deployment) loads() []wire.LoadRequest {
@@ -35,8 +33,8 @@ func (d *deployment) loads() []wire.LoadRequest {
 
 func (d *deployment) loadsPeriod(size fleetSize) time.Duration {
 	switch {
-	case d.hasSleepers():
-		return min(loadPeriod, spreadOver(size.withSleepers, sleepPeriod, sleepGap))
+	case d.hasUrgentLoads():
+		return min(loadPeriod, spreadOver(size.withUrgentLoads, urgentPeriod, urgentGap))
 	case len(d.loads()) > 0:
 		return loadPeriod
 	default:
@@ -44,12 +42,12 @@ func (d *deployment) loadsPeriod(size fleetSize) time.Duration {
 	}
 }
 
-// compareLoads returns the versions that need more workers than they have.
+// compareLoads returns the pools whose queues have news.
 func (w *Watcher) compareLoads(ctx context.Context, d *deployment, plan *wire.Watch) difference {
 	var called []string
 	for i, load := range w.Deployments.Loads(ctx, d.name, plan.Loads) {
 		if plan.Loads[i].IsCalledFor(load, w.Now()) {
-			called = append(called, load.BuildID)
+			called = append(called, load.BuildID, load.Pool)
 		}
 	}
 	if len(called) == 0 {
@@ -57,4 +55,39 @@ func (w *Watcher) compareLoads(ctx context.Context, d *deployment, plan *wire.Wa
 		return difference{}
 	}
 	return difference{wire.PartLoads, fmt.Sprintf("%q have work", called)}
+}
+
+// mayBeSpare returns the requests that measure the live pools which could do with fewer workers.
+func mayBeSpare(loads []wire.LoadRequest) (requests []wire.LoadRequest) {
+	for _, req := range loads {
+		if req.Measure = true; req.Spare != nil {
+			requests = append(requests, req)
+		}
+	}
+	return requests
+}
+
+// compareSpare returns the pools that have had spare workers at every look, for as long as their workflow asks.
+func (w *Watcher) compareSpare(ctx context.Context, d *deployment, plan *wire.Watch) difference {
+	requests := mayBeSpare(plan.Loads)
+	loads := w.Deployments.Loads(ctx, d.name, requests)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var called []string
+	since := map[string]time.Time{}
+	for i, load := range loads {
+		// What was seen under an earlier plan has been weighed already.
+		pool, spare := fmt.Sprint(load.BuildID, " ", load.Pool, " ", plan.At.UnixNano()), requests[i].Spare
+		if !spare.IsShownBy(load) {
+			continue
+		}
+		if since[pool] = cmp.Or(d.spareSince[pool], w.Now()); w.Now().Sub(since[pool]) >= spare.For {
+			called = append(called, load.BuildID, load.Pool)
+		}
+	}
+	if d.spareSince = since; len(called) == 0 {
+		d.wakeUpFor(wire.PartSpare).settle()
+		return difference{}
+	}
+	return difference{wire.PartSpare, fmt.Sprintf("%q have spare workers", called)}
 }

@@ -62,7 +62,7 @@ type Deployments interface {
 	Look(ctx context.Context, req wire.LookRequest) (wire.Look, error)
 	// IsPolled reports whether a version polls a queue that is routed to its deployment. It takes one call.
 	IsPolled(ctx context.Context, v Version, q wire.QueueID) (bool, error)
-	// Loads returns the work on each of the versions, in their order. It takes one call for each task queue.
+	// Loads returns the work on each of the pools, in their order. It takes one call for each task queue.
 	Loads(ctx context.Context, deployment string, requests []wire.LoadRequest) []wire.Load
 	// Queues returns a version's task queues with their backlogs. It takes one call.
 	Queues(ctx context.Context, v Version) ([]wire.Queue, error)

@@ -164,8 +164,8 @@ func (w *Watcher) Due() (due []Check) {
 		if d.probation() != nil {
 			size.onProbation++
 		}
-		if d.hasSleepers() {
-			size.withSleepers++
+		if d.hasUrgentLoads() {
+			size.withUrgentLoads++
 		}
 	}
 	for _, d := range w.fleet {

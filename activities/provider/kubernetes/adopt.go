@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/tenure/tenure/internal/protocol"
 )
 
-// labelWorkerGroup is on a Deployment that is one of several for its version.
+// labelWorkerGroup is on a Deployment that is one of several for its version. Each becomes a pool.
 const labelWorkerGroup = "temporal.io/worker-group"
 
 // Adoption is a checked plan for taking one deployment over from the Temporal
@@ -24,7 +25,7 @@ const labelWorkerGroup = "temporal.io/worker-group"
 // send Command. In that order no workflow is there to see half-marked compute.
 type Adoption struct {
 	Command api.Adopt
-	// Objects names what each build has in the cluster, its Deployment first.
+	// Objects names what each build has in the cluster, each Deployment before its attachments.
 	Objects map[string][]string
 	// Notes say where the spec and the cluster differ.
 	Notes []string
@@ -37,8 +38,10 @@ type Adoption struct {
 	adoptees []*adoptee
 }
 
-// adoptee is one version as it was found.
+// adoptee is one pool of a version as it was found.
 type adoptee struct {
+	// spec is what the spec says of the pool of that name. If it has none, it is the settings beside its pools.
+	spec        *blueprint
 	version     provider.Version
 	deployment  *appsv1.Deployment
 	attachments []foundAttachment
@@ -50,11 +53,8 @@ type adoptee struct {
 // that needs the cluster. It changes nothing. The namespace and the routing are
 // Temporal's. The spec's build id must be the current one, or empty.
 func (p *Provider) PlanAdoption(ctx context.Context, namespace string, spec api.Spec, routing api.Status) (*Adoption, error) {
-	b, err := adoptionBlueprint(spec)
+	err := cmp.Or(checkAdoptable(spec), checkRouting(spec, routing))
 	if err != nil {
-		return nil, err
-	}
-	if err := checkRouting(spec, routing); err != nil {
 		return nil, err
 	}
 	a := &Adoption{provider: p, Objects: map[string][]string{}}
@@ -66,12 +66,19 @@ func (p *Provider) PlanAdoption(ctx context.Context, namespace string, spec api.
 	if a.adoptees, err = p.findAdoptees(ctx, provider.Owner{Namespace: namespace, Deployment: spec.Name}); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(a.checkVersions(routing), a.findAttachments(ctx, b)); err != nil {
+	for _, each := range a.adoptees {
+		if each.spec = recallPool(spec.Compute.Settings, each.version.Pool); len(each.spec.raw) == 0 {
+			each.spec = recall(spec.Compute.Settings)
+		}
+	}
+	if err := errors.Join(a.checkVersions(routing), a.findAttachments(ctx)); err != nil {
 		return nil, err
 	}
 	for _, each := range a.adoptees {
-		if err := a.describe(ctx, each, b); err != nil {
-			return nil, fmt.Errorf("build %s: %w", each.version.BuildID, err)
+		if pools := a.poolsOf(each.version.BuildID); each == pools[0] {
+			if err := a.describe(ctx, pools); err != nil {
+				return nil, fmt.Errorf("build %s: %w", each.version.BuildID, err)
+			}
 		}
 	}
 	if a.Command.Home, err = p.Home(ctx); err != nil {
@@ -92,20 +99,20 @@ func (p *Provider) Unadopted(ctx context.Context, owner provider.Owner) (names [
 	return names, err
 }
 
-// adoptionBlueprint returns the spec's settings, in the namespace that its name gives.
-func adoptionBlueprint(spec api.Spec) (*blueprint, error) {
+// checkAdoptable fails unless the spec's settings are sound, and in the namespace that its name gives.
+func checkAdoptable(spec api.Spec) error {
 	place, name, _ := strings.Cut(spec.Name, "/")
 	if spec.Compute.Provider != api.ProviderKubernetes {
-		return nil, &api.FieldError{Field: "compute", Message: "must be kubernetes, since that is where the workers run; 'tenure import' writes the spec"}
+		return &api.FieldError{Field: "compute", Message: "must be kubernetes, since that is where the workers run; 'tenure import' writes the spec"}
 	}
 	if place == "" || name == "" || strings.Contains(name, "/") {
-		return nil, &api.FieldError{Field: "name", Message: "must be the deployment's name in Temporal, which the controller makes of the Kubernetes namespace and the resource's name, as in shop/orders"}
+		return &api.FieldError{Field: "name", Message: "must be the deployment's name in Temporal, which the controller makes of the Kubernetes namespace and the resource's name, as in shop/orders"}
 	}
-	b, err := readBlueprint(spec.Compute.Settings)
-	if err == nil && b.Namespace != place {
+	err := CheckSettings(spec.Compute.Settings)
+	if err == nil && recall(spec.Compute.Settings).Namespace != place {
 		err = &api.FieldError{Field: settingsField + ".namespace", Message: fmt.Sprintf("must be %s, where the controller runs the workers of %s", place, spec.Name)}
 	}
-	return b, err
+	return err
 }
 
 // checkRouting refuses whatever Tenure would go on to change.
@@ -140,7 +147,9 @@ func (p *Provider) findAdoptees(ctx context.Context, owner provider.Owner) (all 
 		if namespace := common(pod, envNamespace).Value; namespace != owner.Namespace {
 			return nil, fmt.Errorf("the workers of Deployment %s use Temporal namespace %q, not %q: name theirs with --namespace", d.Name, namespace, owner.Namespace)
 		}
-		all = append(all, &adoptee{deployment: d, version: provider.Version{Owner: owner, BuildID: common(pod, envBuildID).Value, Place: place}})
+		// One that Tenure made, and then let go of, has Tenure's label.
+		pool := cmp.Or(d.Labels[labelWorkerGroup], d.Labels[labelPool])
+		all = append(all, &adoptee{deployment: d, version: provider.Version{Owner: owner, BuildID: common(pod, envBuildID).Value, Pool: pool, Place: place}})
 	}
 	slices.SortStableFunc(all, func(a, b *adoptee) int {
 		return a.deployment.CreationTimestamp.Compare(b.deployment.CreationTimestamp.Time)
@@ -148,23 +157,20 @@ func (p *Provider) findAdoptees(ctx context.Context, owner provider.Owner) (all 
 	return all, nil
 }
 
-func (a *Adoption) adoptee(buildID string) *adoptee {
-	if i := slices.IndexFunc(a.adoptees, func(each *adoptee) bool { return each.version.BuildID == buildID }); i >= 0 {
-		return a.adoptees[i]
-	}
-	return nil
+func (a *Adoption) poolsOf(buildID string) []*adoptee {
+	return slices.DeleteFunc(slices.Clone(a.adoptees), func(each *adoptee) bool { return each.version.BuildID != buildID })
 }
 
 // checkVersions holds the Deployments against Temporal's versions.
 func (a *Adoption) checkVersions(routing api.Status) error {
-	current := a.adoptee(routing.Current)
-	if current == nil {
+	current := a.poolsOf(routing.Current)
+	if len(current) == 0 {
 		return fmt.Errorf("the current build %s has no Deployment of the controller's here: check that the kubeconfig names the cluster where its workers run", routing.Current)
 	}
 	states := map[string]api.VersionState{}
 	for _, v := range routing.Versions {
 		states[v.BuildID] = v.State
-		if a.adoptee(v.BuildID) == nil {
+		if len(a.poolsOf(v.BuildID)) == 0 {
 			a.notef("build %s is %s and has no Deployment, so it is not adopted; 'tenure retire' removes its record", v.BuildID, v.State)
 		}
 	}
@@ -174,25 +180,26 @@ func (a *Adoption) checkVersions(routing api.Status) error {
 		state := cmp.Or(states[each.version.BuildID], api.StateNotRegistered)
 		// An autoscaler may leave a version that is still needed at zero.
 		each.stopped = replicas(each.deployment) == 0 && state != api.StateCurrent && state != api.StateDraining
-		if err := each.check(state, a.adoptee(each.version.BuildID)); err != nil {
+		if err := each.check(state, a.poolsOf(each.version.BuildID)); err != nil {
 			faults = append(faults, fmt.Errorf("Deployment %s %w", each.deployment.Name, err)) //nolint:staticcheck // it begins with a kind
 		}
 	}
-	a.adoptees = append(slices.DeleteFunc(a.adoptees, func(each *adoptee) bool { return each == current }), current)
+	a.adoptees = append(slices.DeleteFunc(a.adoptees, func(each *adoptee) bool { return slices.Contains(current, each) }), current...)
 	return errors.Join(faults...)
 }
 
-// check takes the first adoptee of the same build.
-func (each *adoptee) check(state api.VersionState, first *adoptee) error {
+// check takes all the adoptees of the same build.
+func (each *adoptee) check(state api.VersionState, ofBuild []*adoptee) error {
+	first := ofBuild[slices.IndexFunc(ofBuild, func(other *adoptee) bool {
+		return other.version.Pool == each.version.Pool || other.version.Pool == "" || each.version.Pool == ""
+	})]
 	d, build := each.deployment, each.version.BuildID
 	controller := metav1.GetControllerOf(d)
 	switch invalid := protocol.CheckBuildID(build); {
 	case invalid != nil:
 		return fmt.Errorf("has no build id that Tenure can manage: %w", invalid)
-	case d.Labels[labelWorkerGroup] != "":
-		return errors.New("is a worker group, and Tenure runs one Deployment for each version: leave this deployment with the controller")
 	case first != each:
-		return fmt.Errorf("runs build %s, as %s does, and a version has one Deployment: delete one", build, first.deployment.Name)
+		return fmt.Errorf("runs build %s, as %s does, and a version has one Deployment, or one for each worker group: delete one", build, first.deployment.Name)
 	case d.DeletionTimestamp != nil:
 		return errors.New("is being deleted: wait until it is gone")
 	case d.Spec.Paused:
@@ -209,31 +216,68 @@ func (each *adoptee) check(state api.VersionState, first *adoptee) error {
 }
 
 // describe adds a version to the command.
-func (a *Adoption) describe(ctx context.Context, each *adoptee, b *blueprint) (err error) {
-	build := each.version.BuildID
-	settings := each.settings(b)
-	if build == a.Command.Spec.BuildID {
-		if settings, err = a.preferSpec(ctx, each, settings, b); err != nil {
-			return err
+func (a *Adoption) describe(ctx context.Context, pools []*adoptee) error {
+	build := pools[0].version.BuildID
+	compute, err := a.computeOf(ctx, pools)
+	if err != nil {
+		return err
+	}
+	for _, each := range pools {
+		each.compute = compute
+		a.Objects[build] = append(a.Objects[build], kindDeployment+"/"+each.deployment.Name)
+		for _, found := range each.attachments {
+			a.Objects[build] = append(a.Objects[build], found.String())
 		}
 	}
-	if each.compute, err = api.NewCompute(api.ProviderKubernetes, settings); err == nil {
-		err = CheckSettings(each.compute.Settings)
+	if build == a.Command.Spec.BuildID {
+		a.Command.Spec.Compute = compute
+	} else {
+		stopped := !slices.ContainsFunc(pools, func(each *adoptee) bool { return !each.stopped })
+		a.Command.Versions = append(a.Command.Versions, api.AdoptedVersion{BuildID: build, Compute: compute, Stopped: stopped})
+	}
+	return nil
+}
+
+// computeOf returns what would rebuild a version as it runs.
+func (a *Adoption) computeOf(ctx context.Context, pools []*adoptee) (api.Compute, error) {
+	first, spec := pools[0], a.Command.Spec
+	isCurrent, named := first.version.BuildID == spec.BuildID, recall(spec.Compute.Settings).Pools
+	whole := Settings{Namespace: first.deployment.Namespace, Pools: map[string]Pool{}}
+	var differ []string
+	for _, each := range pools {
+		own, name := each.settings(each.spec), each.version.Pool
+		if isCurrent {
+			fields, err := a.preferSpec(ctx, each, &own)
+			if err != nil {
+				return api.Compute{}, err
+			}
+			differ = append(differ, fields...)
+		}
+		if name == "" {
+			whole = own
+		} else {
+			whole.Pools[name] = asPool(own, named[name])
+		}
+	}
+	if isCurrent && !slices.Equal(slices.Sorted(maps.Keys(whole.Pools)), slices.Sorted(maps.Keys(named))) {
+		differ = []string{"pools"}
+	}
+	switch {
+	case len(differ) > 0:
+		a.notef("the spec and the current build %s differ in %s; the build is adopted as it runs, and the next apply makes the change", spec.BuildID, strings.Join(differ, ", "))
+	case isCurrent && len(named) > 0:
+		// Its words say the same, with some settings beside the pools.
+		return spec.Compute, nil
+	}
+	compute, err := api.NewCompute(api.ProviderKubernetes, whole)
+	if err == nil {
+		err = CheckSettings(compute.Settings)
 	}
 	if err != nil {
 		// It is no fault of the spec's file, so it must not pass for one.
-		return fmt.Errorf("Tenure could not rebuild Deployment %s: %s", each.deployment.Name, err.Error()) //nolint:staticcheck // it begins with a name
+		return compute, fmt.Errorf("Tenure could not rebuild Deployment %s: %s", first.deployment.Name, err.Error()) //nolint:staticcheck // it begins with a name
 	}
-	if build == a.Command.Spec.BuildID {
-		a.Command.Spec.Compute = each.compute
-	} else {
-		a.Command.Versions = append(a.Command.Versions, api.AdoptedVersion{BuildID: build, Compute: each.compute, Stopped: each.stopped})
-	}
-	a.Objects[build] = []string{kindDeployment + "/" + each.deployment.Name}
-	for _, found := range each.attachments {
-		a.Objects[build] = append(a.Objects[build], found.String())
-	}
-	return nil
+	return compute, nil
 }
 
 func (a *Adoption) notef(format string, args ...any) {

@@ -27,7 +27,11 @@ func (f foundAttachment) String() string { return f.GetKind() + "/" + f.GetName(
 
 // findAttachments gives each version its objects. One that the spec does not
 // have is a fault: it would go with the controller's resources, or stay for good.
-func (a *Adoption) findAttachments(ctx context.Context, b *blueprint) error {
+func (a *Adoption) findAttachments(ctx context.Context) error {
+	b := recall(a.Command.Spec.Compute.Settings)
+	for _, pool := range b.Pools {
+		b.attachments = append(b.attachments, decodeAttachments(pool.Attach)...)
+	}
 	_, name, _ := strings.Cut(a.Command.Spec.Name, "/")
 	kinds, err := a.provider.attachedKinds(ctx, b, name)
 	if err != nil {
@@ -47,11 +51,11 @@ func (a *Adoption) findAttachments(ctx context.Context, b *blueprint) error {
 			return fmt.Errorf("cannot list the attached %s objects: %w", kind.Kind, err)
 		}
 		for i := range list.Items {
-			faults = append(faults, a.assign(foundAttachment{Unstructured: &list.Items[i], client: client}, b))
+			faults = append(faults, a.assign(foundAttachment{Unstructured: &list.Items[i], client: client}))
 		}
 	}
 	for _, each := range a.adoptees {
-		for i, item := range b.attachments {
+		for i, item := range each.spec.attachments {
 			if !each.stopped && each.copyOf(i) == nil && !each.reads(item.kind.GroupKind(), item.name) {
 				a.notef("build %s has no %s; it gets one when its compute is next written, as by 'tenure restart'", each.version.BuildID, item)
 			}
@@ -95,8 +99,8 @@ func (p *Provider) attachedKinds(ctx context.Context, b *blueprint, deployment s
 }
 
 // assign gives an object to its version, if it is an attachment.
-func (a *Adoption) assign(found foundAttachment, b *blueprint) error {
-	each, owner := a.adoptee(found.GetLabels()[labelBuildID]), metav1.GetControllerOf(found)
+func (a *Adoption) assign(found foundAttachment) error {
+	each, owner := a.holderOf(found), metav1.GetControllerOf(found)
 	switch {
 	case each == nil || found.GetDeletionTimestamp() != nil:
 		return nil
@@ -110,7 +114,7 @@ func (a *Adoption) assign(found foundAttachment, b *blueprint) error {
 	if owner != nil {
 		name = owner.Name
 	}
-	kind := found.GroupVersionKind().GroupKind()
+	kind, b := found.GroupVersionKind().GroupKind(), each.spec
 	if isMarked(found, each.version) && each.reads(kind, name) {
 		// It belongs to the build, whatever the spec attaches now.
 		return nil
@@ -121,6 +125,20 @@ func (a *Adoption) assign(found foundAttachment, b *blueprint) error {
 	}
 	found.name = b.attachments[found.item].name
 	each.attachments = append(each.attachments, found)
+	return nil
+}
+
+// holderOf returns the pool that an object was made for, or nil. The controller's objects show that by a
+// label, by their selector, or by the Deployment that they scale.
+func (a *Adoption) holderOf(found foundAttachment) *adoptee {
+	pools, spec := a.poolsOf(found.GetLabels()[labelBuildID]), child(found.Object, "spec")
+	for _, each := range pools {
+		name := each.version.Pool
+		if len(pools) == 1 || isMarked(found, each.version) || found.GetLabels()[labelWorkerGroup] == name ||
+			child(spec, "selector", "matchLabels")[labelWorkerGroup] == name || child(spec, scaleTargetRef)["name"] == each.deployment.Name {
+			return each
+		}
+	}
 	return nil
 }
 

@@ -16,14 +16,14 @@ import (
 
 // strayKeys are labels and annotations on a live pod template that its author did not write.
 var strayKeys = []string{
-	labelDeploymentName, labelBuildID,
+	labelDeploymentName, labelBuildID, labelWorkerGroup,
 	"temporal.io/connection-spec-hash", "temporal.io/pod-template-spec-hash", "kubectl.kubernetes.io/restartedAt",
 }
 
 // settings returns what would rebuild the version as it runs.
 func (each *adoptee) settings(spec *blueprint) Settings {
 	d := each.deployment
-	s := Settings{Namespace: d.Namespace, Replicas: spec.Replicas, MinReadySeconds: d.Spec.MinReadySeconds, Attach: each.attach(spec)}
+	s := Settings{Namespace: d.Namespace, Replicas: spec.Replicas, Strategy: spec.Strategy, MinReadySeconds: d.Spec.MinReadySeconds, Attach: each.attach(spec)}
 	if s.Replicas != nil && replicas(d) > 0 {
 		s.Replicas = d.Spec.Replicas
 	}
@@ -32,6 +32,18 @@ func (each *adoptee) settings(spec *blueprint) Settings {
 		s.Template, s.Connection, s.MinReadySeconds = own.Template, own.Connection, own.MinReadySeconds
 	}
 	return s
+}
+
+// asPool returns a pool's own settings, with the queues and the policy that the spec gives it.
+func asPool(s Settings, spec Pool) Pool {
+	pool := Pool{TaskQueues: spec.TaskQueues, Scale: spec.Scale, Replicas: s.Replicas, Strategy: s.Strategy, Template: s.Template, Attach: s.Attach, Connection: s.Connection}
+	if s.MinReadySeconds != 0 {
+		pool.MinReadySeconds = &s.MinReadySeconds
+	}
+	if spec.Scale.HasRange() {
+		pool.Replicas = nil
+	}
+	return pool
 }
 
 // own returns the version's settings if Tenure made its pods and then was told to
@@ -72,20 +84,24 @@ func (each *adoptee) reads(kind schema.GroupKind, name string) bool {
 }
 
 // preferSpec gives the current version the spec's own words wherever they mean
-// what is running, so that applying the spec under this build id is no change.
-func (a *Adoption) preferSpec(ctx context.Context, each *adoptee, live Settings, spec *blueprint) (Settings, error) {
+// what is running, so that applying the spec under this build id is no change. It returns the fields that differ.
+func (a *Adoption) preferSpec(ctx context.Context, each *adoptee, live *Settings) (differ []string, _ error) {
+	spec := each.spec
+	if spec.Template == nil {
+		// The spec has no such pool.
+		return nil, nil
+	}
 	// Only the API server knows the defaults that the live template has been given.
 	draft := each.deployment.DeepCopy()
 	draft.ResourceVersion = ""
 	draft.Spec.Template = spec.podTemplate(each.version, draft.Spec.Selector.MatchLabels, "")
 	draft, err := a.provider.apps.Deployments(draft.Namespace).Update(ctx, draft, dryRun.update())
 	if err != nil {
-		return live, fmt.Errorf("cannot try the spec's template on Deployment %s: %w", each.deployment.Name, err)
+		return nil, fmt.Errorf("cannot try the spec's template on Deployment %s: %w", each.deployment.Name, err)
 	}
 	template, connection := unrender(draft.Spec.Template)
 	liveTemplate, liveConnection := unrender(each.deployment.Spec.Template)
 
-	var differ []string
 	for _, field := range []struct {
 		name   string
 		same   bool
@@ -100,14 +116,10 @@ func (a *Adoption) preferSpec(ctx context.Context, each *adoptee, live Settings,
 		if field.same {
 			field.prefer()
 		} else {
-			differ = append(differ, field.name)
+			differ = append(differ, strings.TrimPrefix(each.version.Pool+"."+field.name, "."))
 		}
 	}
-	if len(differ) > 0 {
-		a.notef("the spec and the current build %s differ in %s; the build is adopted as it runs, and the next apply makes the change",
-			each.version.BuildID, strings.Join(differ, ", "))
-	}
-	return live, nil
+	return differ, nil
 }
 
 // unrender takes out of a live pod template all that the controller or Tenure put in.

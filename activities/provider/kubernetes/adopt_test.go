@@ -49,20 +49,20 @@ func TestAdoptionJudgesEachVersion(t *testing.T) {
 		stopped  bool
 		fault    string
 	}{
-		"draining":          {state: api.StateDraining, replicas: 2},
-		"draining, at zero": {state: api.StateDraining},
-		"drained":           {state: api.StateDrained, replicas: 1},
-		"drained, at zero":  {state: api.StateDrained, stopped: true},
-		"given up":          {state: api.StateInactive, stopped: true},
-		"to be promoted":    {state: api.StateInactive, replicas: 1, fault: "would retire it at once"},
-		"starting":          {replicas: 1, fault: "is NotRegistered, so Tenure would retire it at once"},
-		"unknown":           {state: api.StateUnknown, fault: "does not know"},
-		"paused":            {edit: func(a *adoptee) { a.deployment.Spec.Paused = true }, fault: "is paused"},
-		"deleted":           {edit: func(a *adoptee) { a.deployment.DeletionTimestamp = &metav1.Time{} }, fault: "is being deleted"},
-		"a group":           {edit: func(a *adoptee) { a.deployment.Labels = map[string]string{labelWorkerGroup: "a"} }, fault: "is a worker group"},
-		"a twin":            {edit: func(a *adoptee) { a.version.BuildID = "v2" }, fault: "runs build v2, as orders-v2 does"},
-		"no build":          {edit: func(a *adoptee) { a.version.BuildID = "" }, fault: "has no build id"},
-		"another's":         {edit: func(a *adoptee) { a.deployment.OwnerReferences = controlledBy("example.com/v1", "App", "x") }, fault: "belongs to App x"},
+		"draining":                     {state: api.StateDraining, replicas: 2},
+		"draining, at zero":            {state: api.StateDraining},
+		"drained":                      {state: api.StateDrained, replicas: 1},
+		"drained, at zero":             {state: api.StateDrained, stopped: true},
+		"given up":                     {state: api.StateInactive, stopped: true},
+		"to be promoted":               {state: api.StateInactive, replicas: 1, fault: "would retire it at once"},
+		"starting":                     {replicas: 1, fault: "is NotRegistered, so Tenure would retire it at once"},
+		"unknown":                      {state: api.StateUnknown, fault: "does not know"},
+		"paused":                       {edit: func(a *adoptee) { a.deployment.Spec.Paused = true }, fault: "is paused"},
+		"deleted":                      {edit: func(a *adoptee) { a.deployment.DeletionTimestamp = &metav1.Time{} }, fault: "is being deleted"},
+		"a group of a build with none": {edit: func(a *adoptee) { a.version.BuildID, a.version.Pool = "v2", "a" }, fault: "runs build v2, as orders-v2 does"},
+		"a twin":                       {edit: func(a *adoptee) { a.version.BuildID = "v2" }, fault: "runs build v2, as orders-v2 does"},
+		"no build":                     {edit: func(a *adoptee) { a.version.BuildID = "" }, fault: "has no build id"},
+		"another's":                    {edit: func(a *adoptee) { a.deployment.OwnerReferences = controlledBy("example.com/v1", "App", "x") }, fault: "belongs to App x"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			current, old := adopteeOf("v2", 0), adopteeOf("v1", c.replicas)
@@ -155,11 +155,12 @@ func TestAdoptionMatchesAttachments(t *testing.T) {
 		{kind: kindPDB.WithVersion("v1"), name: "a"}, {kind: kindPDB.WithVersion("v1"), name: "b"}, {kind: kindScaledObject.WithVersion("v1alpha1")},
 	}}
 	a := &Adoption{adoptees: []*adoptee{adopteeOf("v1", 1)}}
+	a.adoptees[0].spec = b
 	assign := func(apiVersion, kind, build string, owners []metav1.OwnerReference) error {
 		u := &unstructured.Unstructured{Object: object{"apiVersion": apiVersion, "kind": kind}}
 		u.SetLabels(map[string]string{labelBuildID: build})
 		u.SetOwnerReferences(owners)
-		return a.assign(foundAttachment{Unstructured: u}, b)
+		return a.assign(foundAttachment{Unstructured: u})
 	}
 	from := func(template string) []metav1.OwnerReference {
 		return controlledBy(controllerAPI.String(), kindTemplate, template)

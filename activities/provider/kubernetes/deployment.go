@@ -53,7 +53,8 @@ func (p *Provider) deployments(ctx context.Context, namespace string, owner prov
 		return nil, explain("list Deployments", err)
 	}
 	for i := range list.Items {
-		if d := &list.Items[i]; markedBuild(d, owner) != "" && d.Spec.Selector != nil {
+		d := &list.Items[i]
+		if _, ok := markedVersion(d, owner); ok && d.Spec.Selector != nil {
 			marked = append(marked, d)
 		}
 	}

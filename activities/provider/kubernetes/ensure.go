@@ -54,13 +54,13 @@ func (p *Provider) bringUp(ctx context.Context, d *appsv1.Deployment, w provider
 	if err != nil {
 		return provider.Permanent(err)
 	}
-	if w.Reduction != nil {
+	if w.Resize != nil {
 		keep, err := p.reduce(ctx, d, w)
 		if err != nil {
 			return err
 		}
-		if w.Reduction = (&provider.Reduction{Workers: keep}); fullCount(d, b) == 0 {
-			w.Reduction = nil
+		if w.Resize = (&provider.Resize{Workers: keep}); b.autoscaled() {
+			w.Resize = nil
 		}
 	}
 	if changed := !bytes.Equal(old.raw, b.raw); changed && len(old.attachments)+len(b.attachments) > 0 {
@@ -85,7 +85,7 @@ func (p *Provider) bringUp(ctx context.Context, d *appsv1.Deployment, w provider
 func (p *Provider) blueprintFor(d *appsv1.Deployment, w provider.Workload, old *blueprint) (*blueprint, error) {
 	settings := w.Settings
 	if settings == nil {
-		settings = old.raw
+		settings = old.whole
 	}
 	switch {
 	case len(settings) == 0 && d.UID == "":
@@ -93,7 +93,7 @@ func (p *Provider) blueprintFor(d *appsv1.Deployment, w provider.Workload, old *
 	case len(settings) == 0:
 		return old, nil
 	}
-	b, err := readBlueprint(settings)
+	b, err := readPool(settings, w.Pool)
 	if err != nil {
 		return nil, err
 	}

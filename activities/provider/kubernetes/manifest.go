@@ -61,7 +61,7 @@ func (a attachment) is(kind schema.GroupKind, name string) bool {
 
 func (a attachment) objectName(v provider.Version) string {
 	hash := digest.Of(versionHash(v), a.kind.Group, a.kind.Kind, a.name)
-	return objectName(hash, shortName(v), v.BuildID, a.name)
+	return objectName(hash, append(nameWords(v), a.name)...)
 }
 
 // ownName returns the name of the version's copy of an attachment. Any other

@@ -26,6 +26,8 @@ const (
 	// Deployment and on its pods, except pods from before an adoption.
 	labelOwner   = markPrefix + "owner"
 	labelVersion = markPrefix + "version"
+	// labelPool is beside them if the pool has a name.
+	labelPool = markPrefix + "pool"
 	// labelAttachedTo is an attachment's labelVersion.
 	labelAttachedTo = markPrefix + "attached-to"
 	// labelSerial and labelSize are the last write's. As annotations they would
@@ -47,7 +49,8 @@ const (
 	annotationNamespace  = markPrefix + "namespace"
 	annotationDeployment = markPrefix + "deployment"
 	annotationBuildID    = markPrefix + "build-id"
-	// annotationSettings has the settings that a Deployment was last given. Every
+	annotationPool       = markPrefix + "pool"
+	// annotationSettings has the settings that a Deployment was last given, for all pools. Every
 	// attachment that exists is of a kind that they name.
 	annotationSettings = markPrefix + "settings"
 	// annotationAttachment is an attachment's name in the settings, and
@@ -68,7 +71,7 @@ const (
 	sizeZero    = "zero"
 	sizeFull    = "full"
 	sizeWarm    = "warm"
-	sizeReduced = "reduced"
+	sizeResized = "resized"
 )
 
 const (
@@ -77,8 +80,15 @@ const (
 	nameHashLength = 10
 )
 
-func ownerHash(o provider.Owner) string     { return digest.Of(o.Namespace, o.Deployment) }
-func versionHash(v provider.Version) string { return digest.Of(v.Namespace, v.Deployment, v.BuildID) }
+func ownerHash(o provider.Owner) string { return digest.Of(o.Namespace, o.Deployment) }
+
+// versionHash stands for one pool of a version.
+func versionHash(v provider.Version) string {
+	if v.Pool != "" {
+		return digest.Of(v.Namespace, v.Deployment, v.BuildID, v.Pool)
+	}
+	return digest.Of(v.Namespace, v.Deployment, v.BuildID)
+}
 
 // Selector returns the label selector of a Worker Deployment's Kubernetes Deployments.
 func Selector(o provider.Owner) labels.Selector {
@@ -118,7 +128,14 @@ func objectName(hash string, words ...string) string {
 func shortName(v provider.Version) string { return strings.TrimPrefix(v.Deployment, v.Place+"/") }
 
 func deploymentName(v provider.Version) string {
-	return objectName(versionHash(v), shortName(v), v.BuildID)
+	return objectName(versionHash(v), nameWords(v)...)
+}
+
+func nameWords(v provider.Version) []string {
+	if v.Pool != "" {
+		return []string{shortName(v), v.BuildID, v.Pool}
+	}
+	return []string{shortName(v), v.BuildID}
 }
 
 func labelValue(text string) string {
@@ -132,11 +149,19 @@ func controllerLabels(v provider.Version) labels.Set {
 }
 
 func markLabels(v provider.Version) labels.Set {
-	return labels.Set{labelOwner: ownerHash(v.Owner), labelVersion: versionHash(v)}
+	marks := labels.Set{labelOwner: ownerHash(v.Owner), labelVersion: versionHash(v)}
+	if v.Pool != "" {
+		marks[labelPool] = v.Pool
+	}
+	return marks
 }
 
 func markAnnotations(v provider.Version) labels.Set {
-	return labels.Set{annotationNamespace: v.Namespace, annotationDeployment: v.Deployment, annotationBuildID: v.BuildID}
+	marks := labels.Set{annotationNamespace: v.Namespace, annotationDeployment: v.Deployment, annotationBuildID: v.BuildID}
+	if v.Pool != "" {
+		marks[annotationPool] = v.Pool
+	}
+	return marks
 }
 
 func addLabels(object metav1.Object, more labels.Set) {
@@ -161,18 +186,19 @@ func markAttachment(object metav1.Object, v provider.Version, d *appsv1.Deployme
 	object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: appsv1.SchemeGroupVersion.String(), Kind: kindDeployment, Name: d.Name, UID: d.UID}})
 }
 
-// markedBuild returns the owner's build that an object is marked with, or "".
-func markedBuild(object metav1.Object, owner provider.Owner) string {
+// markedVersion returns the owner's build and pool that an object is marked with, in the object's namespace.
+func markedVersion(object metav1.Object, owner provider.Owner) (_ provider.Version, isOwners bool) {
 	marks := object.GetAnnotations()
-	v := provider.Version{Owner: provider.Owner{Namespace: marks[annotationNamespace], Deployment: marks[annotationDeployment]}, BuildID: marks[annotationBuildID]}
-	if v.Owner != owner || cmp.Or(object.GetLabels()[labelVersion], object.GetLabels()[labelAttachedTo]) != versionHash(v) {
-		return ""
+	v := provider.Version{
+		Owner:   provider.Owner{Namespace: marks[annotationNamespace], Deployment: marks[annotationDeployment]},
+		BuildID: marks[annotationBuildID], Pool: marks[annotationPool], Place: object.GetNamespace(),
 	}
-	return v.BuildID
+	return v, v.Owner == owner && v.BuildID != "" && cmp.Or(object.GetLabels()[labelVersion], object.GetLabels()[labelAttachedTo]) == versionHash(v)
 }
 
 func isMarked(object metav1.Object, v provider.Version) bool {
-	return v.BuildID != "" && markedBuild(object, v.Owner) == v.BuildID
+	marked, ok := markedVersion(object, v.Owner)
+	return ok && marked.BuildID == v.BuildID && marked.Pool == v.Pool
 }
 
 // remember records the settings that a Deployment's pods and attachments follow.
@@ -181,7 +207,7 @@ func remember(d *appsv1.Deployment, settings json.RawMessage) {
 }
 
 func remembered(d *appsv1.Deployment) *blueprint {
-	return recall(json.RawMessage(d.Annotations[annotationSettings]))
+	return recallPool(json.RawMessage(d.Annotations[annotationSettings]), d.Annotations[annotationPool])
 }
 
 func setSerial(object metav1.Object, v provider.Version) {

@@ -20,25 +20,26 @@ import (
 // Observe implements [provider.Runner]. It reads from the API server and not from
 // a cache, which could show a version as empty when it is not.
 func (p *Provider) Observe(ctx context.Context, owner provider.Owner, places ...string) ([]provider.Compute, error) {
-	byBuild := map[string][]state{}
+	byPool := map[string][]state{}
 	for _, namespace := range p.allowed.searched(places...) {
 		states, err := p.statesIn(ctx, namespace, owner)
 		if err != nil {
 			return nil, err
 		}
 		for _, s := range states {
-			byBuild[s.version.BuildID] = append(byBuild[s.version.BuildID], s)
+			pool := s.version.BuildID + " " + s.version.Pool
+			byPool[pool] = append(byPool[pool], s)
 		}
 	}
 	var all []provider.Compute
-	for _, build := range slices.Sorted(maps.Keys(byBuild)) {
-		first := byBuild[build][0]
+	for _, pool := range slices.Sorted(maps.Keys(byPool)) {
+		first := byPool[pool][0]
 		c, err := p.report(ctx, first)
 		if err != nil {
 			return nil, err
 		}
 		// A copied Deployment must hide no worker, and hold up no other version.
-		for _, twin := range byBuild[build][1:] {
+		for _, twin := range byPool[pool][1:] {
 			c.Running = max(c.Running, twin.count().Running)
 			if first.deployment != nil && twin.deployment != nil {
 				c.Problem = twins(first.deployment, twin.deployment).Error()
@@ -61,28 +62,27 @@ func (p *Provider) statesIn(ctx context.Context, namespace string, owner provide
 	if err != nil {
 		return nil, err
 	}
-	type key struct{ namespace, build string }
-	byVersion := map[key][]corev1.Pod{}
+	byVersion := map[provider.Version][]corev1.Pod{}
 	for _, pod := range pods {
-		if k := (key{pod.Namespace, markedBuild(&pod, owner)}); k.build != "" {
-			byVersion[k] = append(byVersion[k], pod)
+		if v, ok := markedVersion(&pod, owner); ok {
+			byVersion[v] = append(byVersion[v], pod)
 		}
 	}
 
 	for _, d := range deployments {
-		k := key{d.Namespace, markedBuild(d, owner)}
-		s := state{version: provider.Version{Owner: owner, BuildID: k.build, Place: k.namespace}, deployment: d, pods: byVersion[k], now: time.Now()}
+		v, _ := markedVersion(d, owner)
+		s := state{version: v, deployment: d, pods: byVersion[v], now: time.Now()}
 		if isAdopted(d) {
 			if s, err = p.stateOf(ctx, d, s.version); err != nil {
 				return nil, err
 			}
 		}
-		delete(byVersion, k)
+		delete(byVersion, v)
 		states = append(states, s)
 	}
 	// Pods outlive a Deployment that somebody deleted.
-	for k, pods := range byVersion {
-		states = append(states, state{version: provider.Version{Owner: owner, BuildID: k.build, Place: k.namespace}, pods: pods})
+	for v, pods := range byVersion {
+		states = append(states, state{version: v, pods: pods})
 	}
 	return states, nil
 }
@@ -132,7 +132,7 @@ func (p *Provider) report(ctx context.Context, s state) (c provider.Compute, err
 	}
 	if d := s.deployment; d != nil {
 		b := remembered(d)
-		c.Full, c.Most, c.Reduced = fullCount(d, b), b.mostPods(), d.Labels[labelSize] == sizeReduced
+		c.Full, c.Most, c.Resized = fullCount(d, b), b.mostPods(), d.Labels[labelSize] == sizeResized
 	}
 	c.Elastic, err = p.isElastic(ctx, s)
 	return c, err

@@ -1,4 +1,4 @@
-// Package kubernetes runs each version's workers as a Kubernetes Deployment.
+// Package kubernetes runs each version's workers as a Kubernetes Deployment, or as one for each of its pools.
 //
 // The provider keeps nothing in memory. What it knows of a version is on that
 // version's Deployment (marks.go), and every decision follows a read from the
@@ -76,6 +76,7 @@ var (
 	_ provider.Watcher  = (*Provider)(nil)
 	_ provider.Recaller = (*Provider)(nil)
 	_ provider.Placer   = (*Provider)(nil)
+	_ provider.Pooler   = (*Provider)(nil)
 )
 
 // New returns a provider. It does not call the cluster.
@@ -121,11 +122,7 @@ func (*Provider) Name() string { return api.ProviderKubernetes }
 
 // Check implements [provider.Provider]: it is [CheckSettings], and what the operator allows.
 func (p *Provider) Check(settings json.RawMessage) error {
-	b, err := readBlueprint(settings)
-	if err != nil {
-		return err
-	}
-	return p.allowed.check(b, cmp.Or(b.Namespace, p.namespace))
+	return checkPools(settings, func(b *blueprint) error { return p.allowed.check(b, cmp.Or(b.Namespace, p.namespace)) })
 }
 
 // RESTConfig returns the way to the cluster.

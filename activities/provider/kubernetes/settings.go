@@ -33,17 +33,54 @@ type Settings struct {
 	//
 	//schema:minimum 0
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
+	// Strategy says how pods are replaced within a version, as for a restart. By default Kubernetes adds a
+	// quarter, and stops no pod until another is ready.
+	Strategy *Strategy `json:"strategy,omitempty"`
 	// Template is a pod template. Its first container is the worker. 'tenure validate' checks each
-	// field of it.
+	// field of it. It is required, unless every pool has its own.
 	//
 	//schema:podTemplate
-	Template json.RawMessage `json:"template"`
+	Template json.RawMessage `json:"template,omitempty"`
 	// Attach holds manifests, such as an autoscaler, of which each version gets its own copies.
 	//
 	//schema:manifests
 	//schema:maxItems maxAttachments
 	Attach []json.RawMessage `json:"attach,omitempty"`
 	// Connection is how the workers reach Temporal. It defaults to the control plane's address.
+	Connection Connection `json:"connection,omitzero"`
+	// Pools are several kinds of worker in one version, by name, each with a Deployment of its own. A setting
+	// beside pools holds for each pool that does not give its own.
+	Pools map[string]Pool `json:"pools,omitempty"`
+}
+
+// Pool is one kind of worker. All of a version's pools run in one namespace.
+type Pool struct {
+	// TaskQueues are those that the pool's workers poll. The build gets no traffic until they do.
+	//
+	//schema:taskQueues
+	TaskQueues []string `json:"taskQueues,omitempty"`
+	// Scale takes the place of the spec's own, field by field.
+	Scale api.Scale `json:"scale,omitzero"`
+	// Replicas is a fixed count.
+	//
+	//schema:minimum 1
+	Replicas *int32 `json:"replicas,omitempty"`
+	// MinReadySeconds is how long a pod must be ready before it counts.
+	//
+	//schema:minimum 0
+	MinReadySeconds *int32 `json:"minReadySeconds,omitempty"`
+	// Strategy says how the pool's pods are replaced.
+	Strategy *Strategy `json:"strategy,omitempty"`
+	// Template is the pool's whole pod template. It is not merged with the one beside pools.
+	//
+	//schema:podTemplate
+	Template json.RawMessage `json:"template,omitempty"`
+	// Attach holds manifests of which the pool gets its own copies. An empty list is none.
+	//
+	//schema:manifests
+	//schema:maxItems maxAttachments
+	Attach []json.RawMessage `json:"attach,omitzero"`
+	// Connection is how the pool's workers reach Temporal.
 	Connection Connection `json:"connection,omitzero"`
 }
 
@@ -80,15 +117,14 @@ type SecretKeyRef struct {
 // CheckSettings checks all that needs neither a cluster nor the operator's
 // allow-lists. Its faults are [api.FieldError]s.
 func CheckSettings(settings json.RawMessage) error {
-	_, err := readBlueprint(settings)
-	return err
+	return checkPools(settings, func(*blueprint) error { return nil })
 }
 
-// blueprint is settings that have been decoded.
+// blueprint is the settings of one pool, decoded.
 type blueprint struct {
 	Settings
-	// raw is empty if nothing is known of a version's settings.
-	raw         json.RawMessage
+	// raw is empty if nothing is known of a version's settings. whole are those of all its pools.
+	raw, whole  json.RawMessage
 	template    corev1.PodTemplateSpec
 	attachments []attachment
 }
@@ -96,7 +132,7 @@ type blueprint struct {
 // recall decodes settings that were accepted once. It refuses nothing, so that
 // a stricter release can still retire what an older one made.
 func recall(raw json.RawMessage) *blueprint {
-	b := &blueprint{raw: raw}
+	b := &blueprint{raw: raw, whole: raw}
 	if err := json.Unmarshal(raw, &b.Settings); err != nil {
 		// The reader of specs takes more spellings of a value than the JSON decoder.
 		if b.Settings, err = api.DecodeSettings[Settings](api.ProviderKubernetes, raw); err != nil {
@@ -113,7 +149,7 @@ func readBlueprint(raw json.RawMessage) (*blueprint, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &blueprint{Settings: settings, raw: raw, attachments: decodeAttachments(settings.Attach)}
+	b := &blueprint{Settings: settings, raw: raw, whole: raw, attachments: decodeAttachments(settings.Attach)}
 
 	var f faults
 	if b.Namespace != "" {
@@ -125,6 +161,7 @@ func readBlueprint(raw json.RawMessage) (*blueprint, error) {
 	if b.MinReadySeconds < 0 {
 		f.addf("minReadySeconds", "must not be negative")
 	}
+	b.Strategy.check(&f)
 	b.Connection.check(&f)
 	b.readTemplate(&f)
 	b.checkAttachments(&f)

@@ -31,7 +31,7 @@ func fullCount(d *appsv1.Deployment, b *blueprint) int {
 	switch {
 	case b.Replicas != nil:
 		return int(*b.Replicas)
-	case b.autoscaled() || replicas(d) > 1:
+	case b.autoscaled() || replicas(d) > 1 && d.Labels[labelSize] != sizeResized:
 		return 0
 	default:
 		return 1
@@ -72,25 +72,30 @@ func (a attachment) raiseMinimum(spec object, count int) {
 
 // reduce makes spare pods the first that Kubernetes deletes, and returns the count that leaves all the others.
 func (p *Provider) reduce(ctx context.Context, d *appsv1.Deployment, w provider.Workload) (keep int, _ error) {
-	have, want := replicas(d), w.Reduction.Workers
-	if have <= want || len(w.Reduction.Processes) == 0 {
-		return max(have, want), nil
+	have, want := replicas(d), w.Resize.Workers
+	if have <= want {
+		return want, nil
 	}
 	if err := checkSerial(d, w.Version); err != nil {
 		return 0, err
 	}
 	s, err := p.stateOf(ctx, d, w.Version)
 	live := slices.DeleteFunc(s.pods, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
-	// Kubernetes deletes a pod that is not ready before any other, whatever its cost and however busy it is.
-	if err != nil || len(live) != have || isReplacing(d) || slices.ContainsFunc(live, func(pod corev1.Pod) bool { return !s.isReady(&pod) }) {
+	if err != nil || len(live) > have || isReplacing(d) {
 		return have, err
 	}
-	if all := w.Reduction.Processes; len(all) >= have && w.Reduction.IsSpare(func(provider.Process) bool { return true }) {
+	// Kubernetes deletes a pod that is not ready before any other, whatever its cost and however busy it is. One that has
+	// not started goes first of all, and one that a quota keeps from being made needs no deleting.
+	started := slices.DeleteFunc(slices.Clone(live), func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodPending })
+	if len(started) < have || len(w.Resize.Processes) == 0 || slices.ContainsFunc(live, func(pod corev1.Pod) bool { return !s.isReady(&pod) }) {
+		return max(len(started), want), nil
+	}
+	if all := w.Resize.Processes; len(all) >= have && w.Resize.IsSpare(func(provider.Process) bool { return true }) {
 		// It does not matter which go. That also serves pods whose host name is not their own.
 		return want, nil
 	}
 	spare := slices.DeleteFunc(live, func(pod corev1.Pod) bool {
-		return !w.Reduction.IsSpare(func(process provider.Process) bool {
+		return !w.Resize.IsSpare(func(process provider.Process) bool {
 			host, _, _ := strings.Cut(process.Host, ".")
 			return host == pod.Name
 		})

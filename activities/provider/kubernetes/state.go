@@ -27,7 +27,7 @@ type state struct {
 
 // count reports all that needs no further call.
 func (s state) count() provider.Compute {
-	c := provider.Compute{BuildID: s.version.BuildID, Place: s.version.Place, Running: len(s.pods)}
+	c := provider.Compute{BuildID: s.version.BuildID, Pool: s.version.Pool, Place: s.version.Place, Running: len(s.pods)}
 	d := s.deployment
 	if d == nil || d.DeletionTimestamp != nil {
 		return c

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tenure/tenure/activities/provider"
 )
@@ -40,8 +39,7 @@ func newDeployment(v provider.Version) *appsv1.Deployment {
 			Replicas:             new(int32(0)),
 			Selector:             &metav1.LabelSelector{MatchLabels: labels.Merge(controllerLabels(v), labels.Set{labelVersion: versionHash(v)})},
 			RevisionHistoryLimit: new(int32(1)),
-			// A restart onto a bad key must not cost the version a worker.
-			Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0))}},
+			Strategy:             (*Strategy)(nil).ofDeployment(),
 		},
 	}
 	markDeployment(d, v)
@@ -62,7 +60,11 @@ func (p *Provider) shape(d *appsv1.Deployment, w provider.Workload, b *blueprint
 				keepDigests(&before.Spec, &d.Spec.Template.Spec)
 			}
 		}
-		remember(d, b.raw)
+		if b.Strategy != nil || remembered(d).Strategy != nil {
+			// One that was adopted keeps its own otherwise.
+			d.Spec.Strategy = b.Strategy.ofDeployment()
+		}
+		remember(d, b.whole)
 	}
 	if restarts != w.Restarts {
 		addAnnotations(&d.Spec.Template, labels.Set{annotationRestarts: strconv.Itoa(w.Restarts)})
@@ -99,8 +101,8 @@ func samePods(old, next *blueprint, v provider.Version) bool {
 // unless it is zero: a HorizontalPodAutoscaler never starts from there.
 func fill(d *appsv1.Deployment, w provider.Workload, b *blueprint) {
 	switch {
-	case w.Reduction != nil:
-		d.Spec.Replicas, d.Labels[labelSize] = new(int32(w.Reduction.Workers)), sizeReduced //nolint:gosec // It is at most the count that the Deployment has had.
+	case w.Resize != nil:
+		d.Spec.Replicas, d.Labels[labelSize] = new(int32(w.Resize.Workers)), sizeResized //nolint:gosec // It is at most scale.max, or the count that the Deployment has had.
 		return
 	case b.Replicas != nil:
 		d.Spec.Replicas = b.Replicas

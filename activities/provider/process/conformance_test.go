@@ -36,14 +36,14 @@ func TestConformance(t *testing.T) {
 			return func() { require.NoError(t, os.Rename(r.file("good"), r.file("worker"))) }, err
 		},
 		KillWorker: func(v provider.Version) error {
-			rec, _, err := r.store.readRecord(folderName(v.Owner, v.BuildID))
+			rec, _, err := r.store.readRecord(folderName(v))
 			if err != nil {
 				return err
 			}
 			return unix.Kill(rec.Replicas[0].Worker.PID, unix.SIGKILL)
 		},
 		Obscure: func(v provider.Version) (func(), error) {
-			path := r.store.path(folderName(v.Owner, v.BuildID), recordFile)
+			path := r.store.path(folderName(v), recordFile)
 			sound, err := os.ReadFile(path)
 			r.write(path, "{")
 			return func() { r.write(path, string(sound)) }, err

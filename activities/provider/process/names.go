@@ -20,14 +20,18 @@ var (
 	folderPattern = regexp.MustCompile(fmt.Sprintf(`^[a-z0-9._-]*_([0-9a-f]{%[1]d})-[0-9a-f]{%[1]d}$`, hashLength))
 )
 
-// folderName returns the name of a version's folder. The slugs are for people.
-// The hashes tell apart the names that slugging or the file system would not.
-func folderName(owner provider.Owner, buildID string) string {
-	return strings.Join([]string{
-		slug(owner.Namespace), slug(owner.Deployment), slug(buildID),
-		ownerHash(owner) + "-" + hash(buildID),
-	}, "_")
+// folderName returns the name of the folder of a version's pool. The slugs are for people.
+// The hashes tell apart the names that slugging or the file system would not, and a pool's name needs none.
+func folderName(v provider.Version) string {
+	name := slug(v.Namespace) + "_" + slug(v.Deployment) + "_" + slug(v.BuildID)
+	if v.Pool != "" {
+		name += "_" + v.Pool
+	}
+	return name + folderSuffix(v)
 }
+
+// folderSuffix is the same for all the pools of a version.
+func folderSuffix(v provider.Version) string { return "_" + ownerHash(v.Owner) + "-" + hash(v.BuildID) }
 
 func isFolderName(name string) bool { return folderPattern.MatchString(name) }
 

@@ -17,7 +17,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -63,6 +62,7 @@ var (
 	_ provider.Runner   = (*Provider)(nil)
 	_ provider.Watcher  = (*Provider)(nil)
 	_ provider.Archiver = (*Provider)(nil)
+	_ provider.Pooler   = (*Provider)(nil)
 )
 
 var errClosed = errors.New("the process provider is closed")
@@ -154,30 +154,7 @@ type namespaceView struct {
 	folder secrets.Dir
 }
 
-func (v namespaceView) Check(settings json.RawMessage) error {
-	_, err := decode(settings, v.folder)
-	return err
-}
-
-func decode(raw json.RawMessage, folder secrets.Dir) (*api.Process, error) {
-	settings, err := api.Compute{Provider: api.ProviderProcess, Settings: raw}.Process()
-	if err != nil {
-		return nil, err
-	}
-	refuse := func(field, format, value string) error {
-		return &api.FieldError{Field: "compute.process." + field, Message: fmt.Sprintf(format, value)}
-	}
-	switch name := settings.Command[0]; {
-	case settings.Dir != "" && !filepath.IsAbs(settings.Dir):
-		return nil, refuse("dir", "%q is relative: give an absolute path on the control plane's host", settings.Dir)
-	case settings.Dir == "" && !filepath.IsAbs(name) && !isBareName(name):
-		return nil, refuse("command", "%q is relative and there is no dir: set dir, or give an absolute path", name)
-	}
-	if names := secretNames(&settings); len(names) > 0 && folder == "" {
-		return nil, refuse("env", "%s", folder.Check(names[0]).Error())
-	}
-	return &settings, nil
-}
+func (v namespaceView) Check(settings json.RawMessage) error { return check(settings, v.folder) }
 
 // Home returns the state folder's id.
 func (p *Provider) Home(ctx context.Context) (string, error) {

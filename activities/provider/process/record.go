@@ -16,6 +16,8 @@ import (
 
 const (
 	recordFile = "state.json"
+	// mostWorkers is the most that a spec can ask for.
+	mostWorkers = 100
 	// fallbackStopTimeout is for workers whose settings were lost with their record.
 	fallbackStopTimeout = 30 * time.Second
 )
@@ -40,24 +42,29 @@ type identity struct {
 	Namespace  string `json:"namespace"`
 	Deployment string `json:"deployment"`
 	BuildID    string `json:"buildId"`
+	Pool       string `json:"pool,omitempty"`
 }
 
 func (id identity) owner() provider.Owner {
 	return provider.Owner{Namespace: id.Namespace, Deployment: id.Deployment}
 }
 
-func (id identity) folder() string { return folderName(id.owner(), id.BuildID) }
+func (id identity) folder() string {
+	return folderName(provider.Version{Owner: id.owner(), BuildID: id.BuildID, Pool: id.Pool})
+}
 
-// record is the content of recordFile: all that is known of one version.
+// record is the content of recordFile: all that is known of one version, or of one pool of it.
 type record struct {
 	identity
 	State    state        `json:"state"`
 	Serial   int64        `json:"serial"`
 	Restarts int          `json:"restarts"`
 	Settings *api.Process `json:"settings,omitempty"`
+	// AllPools are the settings of the whole version, if Settings are those of one pool.
+	AllPools *api.Process `json:"allPools,omitempty"`
 	Program  *program     `json:"program,omitempty"`
-	// ReducedTo takes the place of the settings' count, if it is set.
-	ReducedTo *int `json:"reducedTo,omitempty"`
+	// ResizedTo takes the place of the settings' count, if it is set.
+	ResizedTo *int `json:"resizedTo,omitempty"`
 	// Events rises with each thing that Watch reports, so that every control
 	// plane on the folder reports it, whichever of them saw it first.
 	Events   int64      `json:"events"`
@@ -115,8 +122,8 @@ func (r *record) desired() int {
 	if r.State != stateFull {
 		return 0
 	}
-	if r.ReducedTo != nil {
-		return min(max(*r.ReducedTo, 0), r.Settings.Replicas)
+	if r.ResizedTo != nil {
+		return min(max(*r.ResizedTo, 0), mostWorkers)
 	}
 	return r.Settings.Replicas
 }

@@ -119,7 +119,7 @@ func (r *rig) killLeftovers() {
 func (r *rig) file(name string) string { return filepath.Join(r.dir, name) }
 
 func (r *rig) stateFile(elements ...string) string {
-	return r.store.path(folderName(r.workload.Owner, r.workload.BuildID), elements...)
+	return r.store.path(folderName(r.workload.Version), elements...)
 }
 
 // build replaces the program, as a compiler does.

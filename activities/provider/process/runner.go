@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/tenure/tenure/activities/provider"
 	"github.com/tenure/tenure/api"
@@ -18,7 +19,23 @@ const loopingCrashes = 2
 
 func (p *Provider) callFor(ctx context.Context, id provider.Version, work func(*version) error) error {
 	return p.call(ctx, func(ctx context.Context) error {
-		return p.withCompute(ctx, folderName(id.Owner, id.BuildID), work)
+		return p.withCompute(ctx, folderName(id), work)
+	})
+}
+
+// callForPools is callFor for every pool of a version, unless one is named.
+func (p *Provider) callForPools(ctx context.Context, id provider.Version, work func(*version) error) error {
+	return p.call(ctx, func(ctx context.Context) error {
+		folders, err := p.store.folders()
+		folders = slices.DeleteFunc(folders, func(folder string) bool {
+			return id.Pool != "" || folder == folderName(id) || !strings.HasSuffix(folder, folderSuffix(id))
+		})
+		for _, folder := range append(folders, folderName(id)) {
+			if err == nil {
+				err = p.withCompute(ctx, folder, work)
+			}
+		}
+		return err
 	})
 }
 
@@ -53,11 +70,11 @@ func (v *version) accept(w provider.Workload) error {
 	if v.rec != nil {
 		rec = *v.rec
 	}
-	rec.identity = identity{Format: format, Home: v.p.store.id, Namespace: w.Namespace, Deployment: w.Deployment, BuildID: w.BuildID}
-	rec.State, rec.Serial, rec.Restarts, rec.ReducedTo = stateZero, w.Serial, w.Restarts, nil
+	rec.identity = identity{Format: format, Home: v.p.store.id, Namespace: w.Namespace, Deployment: w.Deployment, BuildID: w.BuildID, Pool: w.Pool}
+	rec.State, rec.Serial, rec.Restarts, rec.ResizedTo = stateZero, w.Serial, w.Restarts, nil
 	if w.Settings != nil {
 		var err error
-		if rec.Settings, err = decode(w.Settings, v.p.secrets.of(w.Namespace)); err != nil {
+		if rec.Settings, rec.AllPools, err = decodePool(w.Settings, w.Pool, v.p.secrets.of(w.Namespace)); err != nil {
 			return provider.Permanent(err)
 		}
 	}
@@ -70,8 +87,8 @@ func (v *version) accept(w provider.Workload) error {
 			// No old code may go on under the new artifact, not even to bridge the gap.
 			rec.dismissAll()
 		}
-		if rec.State, rec.Program = stateFull, prog; w.Reduction != nil {
-			rec.reduce(*w.Reduction)
+		if rec.State, rec.Program = stateFull, prog; w.Resize != nil {
+			rec.resize(*w.Resize)
 		}
 	}
 	v.rec = &rec
@@ -148,7 +165,9 @@ func (p *Provider) Observe(ctx context.Context, owner provider.Owner, _ ...strin
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(found, func(a, b provider.Compute) int { return cmp.Compare(a.BuildID, b.BuildID) })
+	slices.SortFunc(found, func(a, b provider.Compute) int {
+		return cmp.Or(cmp.Compare(a.BuildID, b.BuildID), cmp.Compare(a.Pool, b.Pool))
+	})
 	return found, nil
 }
 
@@ -175,11 +194,11 @@ func (p *Provider) observeVersion(ctx context.Context, folder string) (found *pr
 
 // Recall implements [provider.Recaller].
 func (p *Provider) Recall(ctx context.Context, id provider.Version) (recalled *provider.Recalled, err error) {
-	err = p.callFor(ctx, id, func(v *version) error {
+	err = p.callForPools(ctx, id, func(v *version) error {
 		if !v.rec.exists() || v.rec.Settings == nil {
 			return nil
 		}
-		compute, err := api.NewCompute(api.ProviderProcess, v.rec.Settings)
+		compute, err := api.NewCompute(api.ProviderProcess, cmp.Or(v.rec.AllPools, v.rec.Settings))
 		recalled = &provider.Recalled{Settings: compute.Settings, Restarts: v.rec.Restarts}
 		if v.rec.Program != nil {
 			recalled.Artifact = v.rec.Program.Artifact
@@ -242,9 +261,9 @@ func (p *Provider) Remove(ctx context.Context, id provider.Version) error {
 	})
 }
 
-// Discard implements [provider.Archiver]. It deletes the version's folder.
+// Discard implements [provider.Archiver]. It deletes the version's folders.
 func (p *Provider) Discard(ctx context.Context, id provider.Version) error {
-	return p.callFor(ctx, id, func(v *version) error {
+	return p.callForPools(ctx, id, func(v *version) error {
 		if v.rec.exists() {
 			return fmt.Errorf("build %q still has compute: remove that first", id.BuildID)
 		}

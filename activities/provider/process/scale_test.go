@@ -89,15 +89,15 @@ func TestReductionStopsOnlySpareWorkersAndOutlastsTheControlPlane(t *testing.T) 
 	pids := r.up()
 	host, err := os.Hostname()
 	require.NoError(t, err)
-	r.workload.Reduction = &provider.Reduction{Processes: []provider.Process{
+	r.workload.Resize = &provider.Resize{Processes: []provider.Process{
 		{Host: host, PID: pids[0], IsBusy: true}, {Host: host, PID: pids[1]}, {Host: "elsewhere", PID: pids[2]},
 	}}
 	r.ensure(provider.Full)
 	r.ensure(provider.Full)
 	r.reopen()
 	c := r.await("one worker to stop", func(c provider.Compute) bool { return c.Running == 3 })
-	require.Equal(t, []any{3, 4, true}, []any{c.Desired, c.Full, c.Reduced})
+	require.Equal(t, []any{3, 4, true}, []any{c.Desired, c.Full, c.Resized})
 	require.ElementsMatch(t, []int{pids[0], pids[2], pids[3]}, r.living())
-	r.workload.Reduction = nil
+	r.workload.Resize = nil
 	require.Subset(t, r.up(), []int{pids[0], pids[2], pids[3]})
 }

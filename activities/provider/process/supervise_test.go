@@ -337,7 +337,7 @@ func TestShutdownKillsWhenItsContextEnds(t *testing.T) {
 func BenchmarkIdleVersion(b *testing.B) {
 	r := newRig(b, idle, func(r *rig) { r.limits.sweep = time.Hour })
 	r.up()
-	folder := folderName(owner, r.workload.BuildID)
+	folder := folderName(r.workload.Version)
 	for b.Loop() {
 		require.NoError(b, r.visit(folder))
 	}

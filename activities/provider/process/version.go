@@ -72,7 +72,11 @@ func (v *version) save() error {
 func (v *version) path(elements ...string) string { return v.p.store.path(v.folder, elements...) }
 
 func (v *version) log() *slog.Logger {
-	return v.p.log.With("namespace", v.rec.Namespace, "deployment", v.rec.Deployment, "buildId", v.rec.BuildID)
+	log := v.p.log.With("namespace", v.rec.Namespace, "deployment", v.rec.Deployment, "buildId", v.rec.BuildID)
+	if v.rec.Pool != "" {
+		return log.With("pool", v.rec.Pool)
+	}
+	return log
 }
 
 // checkSerial refuses a write that a later one has overtaken.
@@ -114,7 +118,7 @@ func (p *Provider) peek(folder string) (*provider.Compute, error) {
 }
 
 func (r *record) compute() provider.Compute {
-	c := provider.Compute{BuildID: r.BuildID, Desired: r.desired(), Reduced: r.ReducedTo != nil}
+	c := provider.Compute{BuildID: r.BuildID, Pool: r.Pool, Desired: r.desired(), Resized: r.ResizedTo != nil}
 	if r.Settings != nil {
 		c.Full = r.Settings.Replicas
 	}

@@ -18,12 +18,22 @@ const (
 	usualInterval  = time.Minute
 )
 
+func (r rule) shrinkTo(workers int) {
+	r.resize(workers)
+	r.Why, r.Sample, r.ChangedAt = wire.SizingShrinks, wire.Sample{}, r.Now
+	if r.Live != nil {
+		r.Live.ShrinkingSince = r.Now
+	}
+}
+
 // stopSpare returns the processes if any is known to be idle, and has the next look follow another's heartbeat.
 func (r rule) stopSpare(load wire.Load) []wire.Process {
 	limit := quietFreshTime
 	if load.HasWork() {
 		limit = freshTime
 	}
+	// Under steady traffic no worker may ever be idle. After a further quiet time, one with short tasks may go.
+	isNeverIdle := r.Live != nil && load.HasWork() && r.Now.Sub(r.Live.ShrinkingSince) >= max(r.Policy.QuietAfter.Value(), usualInterval)
 	// Where nothing can be stopped, such as workers that the provider does not recognise, the looks become rare.
 	earliest := effects.Pause(r.ChangedAt, r.Now)
 	pause, processes := earliest+usualInterval, slices.Clone(load.Processes)
@@ -33,9 +43,11 @@ func (r rule) stopSpare(load wire.Load) []wire.Process {
 		if next < earliest {
 			next += (earliest - next + interval - 1) / interval * interval
 		}
-		pause, processes[i].IsBusy = min(pause, next), p.IsBusy || p.Age > limit
+		if pause, processes[i].IsBusy = min(pause, next), p.IsBusy || p.Age > limit; isNeverIdle {
+			processes[i].IsBusy = p.HasLongTasks
+		}
 	}
-	if r.lookAfter(pause); countBusy(processes) == len(processes) {
+	if r.lookAfter(pause); countBusy(processes) == len(processes) || r.Others > 0 && r.isUnheard(load) {
 		return nil
 	}
 	return processes

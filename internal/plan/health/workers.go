@@ -37,13 +37,16 @@ func (j *Judge) judgeWorkers(l wire.Liveness, at time.Time, f *Facts) api.Findin
 	}
 
 	gone, steady, limit, cause := false, true, absenceTime, ""
-	switch c := l.Compute; {
+	switch c := l.Compute.Weakest(); {
 	case !v.Runs:
 		gone, limit = !slices.ContainsFunc(l.Queues, isAlive), crashTime
 	case c == nil:
 		gone = true
 	case !c.OnDemand:
-		gone, steady, cause = c.Ready == 0, at.Sub(c.ReadySince) >= steadyTime, c.Problem
+		gone, cause = c.Ready == 0, report.ProblemOf(*c)
+		for _, pool := range c.EachPool() {
+			steady = steady && at.Sub(pool.ReadySince) >= steadyTime
+		}
 	}
 	if cause != "" {
 		limit = crashTime

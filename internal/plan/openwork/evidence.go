@@ -12,8 +12,6 @@ import (
 
 // Evidence is what one look showed of one version.
 type Evidence struct {
-	// Load is nil unless the look read the version's queues.
-	Load    *wire.Load
 	BuildID string
 	// At is when the look began. Its count includes all that happened before Visible.
 	At, Visible time.Time

@@ -53,8 +53,11 @@ func Assess(v wire.VersionRef, needs wire.Needs, r wire.Readiness) Verdict {
 	if len(left) > 0 {
 		return notReady(api.ReasonMissingTaskQueues, report.LeavesQueues(v.BuildID, left, needs.TaskQueues, r), "", wire.QueueNames(left))
 	}
-	if verdict.Ready = true; r.Compute != nil && r.Compute.Ready < needs.Share {
-		verdict = notReady(api.ReasonWaitingForCapacity, report.TooFewForShare(v.BuildID, *r.Compute, needs.Share), "", nil)
+	verdict.Ready = true
+	for _, pool := range r.Compute.EachPool() {
+		if share := needs.Shares[pool.Pool]; pool.Ready < share {
+			verdict = notReady(api.ReasonWaitingForCapacity, report.TooFewForShare(v.BuildID, pool, share), "", nil)
+		}
 	}
 	verdict.Dropped = wire.QueueNames(dropped)
 	return verdict
@@ -64,7 +67,7 @@ func Assess(v wire.VersionRef, needs wire.Needs, r wire.Readiness) Verdict {
 func NeedsToReturn(v *wire.Version) wire.Needs {
 	needs := wire.Needs{GoingBack: true}
 	if v != nil {
-		needs.TaskQueues, needs.Drop = v.TaskQueues, v.DropTaskQueues
+		needs.TaskQueues, needs.Drop = v.DeclaredQueues(), v.DropTaskQueues
 	}
 	return needs
 }
@@ -82,11 +85,15 @@ func missingWorkers(v wire.VersionRef, needs wire.Needs, r wire.Readiness) (mess
 		return report.NotValidated(v.BuildID), ""
 	case c.OnDemand && r.Check.Error != "":
 		return report.FailsValidation(v.BuildID), r.Check.Error
-	case c.OnDemand, c.Ready >= c.Desired || c.Ready > 0 && (needs.GoingBack || needs.Share > 0):
+	case c.OnDemand:
 		return "", ""
-	default:
-		return report.TooFewWorkers(v.BuildID, *c), ""
 	}
+	for _, pool := range r.Compute.EachPool() {
+		if oneIsEnough := needs.GoingBack || needs.Shares[pool.Pool] > 0; pool.Ready == 0 || pool.Ready < pool.Desired && !oneIsEnough {
+			return report.TooFewWorkers(v.BuildID, pool), ""
+		}
+	}
+	return "", ""
 }
 
 // Locate returns a version's compute, nil if it has none, or the reason why the
@@ -104,7 +111,17 @@ func Locate(inventories []wire.Inventory, v wire.VersionRef) (_ *wire.Compute, d
 		return nil, report.Elsewhere(v, inv.Home)
 	}
 	if i := slices.IndexFunc(inv.Compute, func(c wire.Compute) bool { return c.BuildID == v.BuildID }); i >= 0 {
-		return &inv.Compute[i], ""
+		return withAbsentPools(inv.Compute[i], v.Pools), ""
 	}
 	return nil, ""
+}
+
+// withAbsentPools adds the pools of which the provider has nothing, with no workers.
+func withAbsentPools(c wire.Compute, names []string) *wire.Compute {
+	for _, name := range names {
+		if pools := c.EachPool(); !slices.ContainsFunc(pools, func(pool wire.Compute) bool { return pool.Pool == name }) {
+			c.Pools = append(slices.Clip(pools), wire.Compute{BuildID: c.BuildID, Pool: name, Absent: true})
+		}
+	}
+	return &c
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -13,33 +12,64 @@ import (
 // WasWoken is why a version that was on its way out gets a worker again.
 const WasWoken = "a person or a query has woken it"
 
-// Resized tells that a draining version is to have another number of workers.
-func Resized(buildID string, from, to int) api.Event {
-	switch {
+// PoolName names a pool of a build, or the build if the pool has no name.
+func PoolName(buildID, pool string) string {
+	if pool == "" {
+		return buildID
+	}
+	return "pool " + pool + " of " + buildID
+}
+
+// ProblemOf returns the problem of a version's compute or of one of its pools, with the name of that pool.
+func ProblemOf(c wire.Compute) string {
+	if c.Pool == "" || c.Problem == "" {
+		return c.Problem
+	}
+	return "pool " + c.Pool + ": " + c.Problem
+}
+
+// Resized tells that a pool is to have another number of workers.
+func Resized(buildID, pool string, from, to int) api.Event {
+	switch name := PoolName(buildID, pool); {
 	case to == 0:
-		return event(api.EventResized, buildID, "%s goes to sleep as soon as its workers are idle, until it has work", buildID)
+		return event(api.EventResized, buildID, "%s goes to sleep as soon as its workers are idle, until it has work", name)
 	case from == 0:
-		return event(api.EventResized, buildID, "waking %s", buildID)
+		return event(api.EventResized, buildID, "waking %s", name)
 	case to < from:
-		return event(api.EventResized, buildID, "shrinking %s from %d to %s, since its work needs no more", buildID, from, words.Count(to, "worker"))
+		return event(api.EventResized, buildID, "shrinking %s from %d to %s, since its work needs no more", name, from, words.Count(to, "worker"))
 	default:
-		return event(api.EventResized, buildID, "growing %s from %d to %d workers, since its tasks wait or scale.draining has risen", buildID, from, to)
+		return event(api.EventResized, buildID, "growing %s from %d to %d workers, since its tasks wait or its minimum has risen", name, from, to)
 	}
 }
 
-// CannotWake tells of a version that was woken and has no worker. cause may be empty.
-func CannotWake(buildID, cause string) api.Event {
-	return event(api.EventCannotWake, buildID, "%s", Because(buildID+" was woken and has no worker ready, so its work waits", cause))
+// MadeWhole tells that a pool which had shrunk gets the size of its settings back.
+func MadeWhole(buildID, pool string, workers int) api.Event {
+	return event(api.EventResized, buildID, "giving %s its %s back, since it is needed again", PoolName(buildID, pool), words.Count(workers, "worker"))
 }
 
-// HandingOver tells that a build gets workers for the traffic that it is about to gain.
-func HandingOver(buildID string, share, of int) api.Event {
-	return event(api.EventResized, buildID, "bringing %s up to %d workers, for its share of the traffic that %d have served", buildID, share, of)
+// CannotWake tells of a pool that was woken and has no worker. cause may be empty.
+func CannotWake(buildID, pool, cause string) api.Event {
+	return event(api.EventCannotWake, buildID, "%s", Because(PoolName(buildID, pool)+" was woken and has no worker ready, so its work waits", cause))
+}
+
+// HandingOver tells that a pool gets workers for the traffic that it is about to gain.
+func HandingOver(buildID, pool string, share, of int) api.Event {
+	return event(api.EventResized, buildID, "bringing %s up to %d workers, for its share of the traffic that %d have served", PoolName(buildID, pool), share, of)
 }
 
 // TooFewForShare says why a build gets no more traffic for now.
 func TooFewForShare(buildID string, c wire.Compute, share int) string {
-	return Because(fmt.Sprintf("%s has %d of the %d workers ready that it needs for more traffic", buildID, c.Ready, share), c.Problem)
+	return Because(fmt.Sprintf("%s has %d of the %d workers ready that it needs for more traffic", PoolName(buildID, c.Pool), c.Ready, share), c.Problem)
+}
+
+// OtherPools refuses settings that would add a pool to a version, or take one away.
+func OtherPools(buildID string) *api.Refusal {
+	return notNow("these settings name other pools than %s has, and its open workflows may need each of those: keep the same names, or roll out a new build id", buildID)
+}
+
+// CannotBeSized refuses a range for a provider that takes no count from Tenure.
+func CannotBeSized(provider string) *api.Refusal {
+	return BadArgument(fmt.Errorf("provider %q cannot be told how many workers to run; remove scale.min and scale.max", provider), "scale.max")
 }
 
 // Waking answers a wake.
@@ -65,30 +95,4 @@ func RestoringSize(buildID, cause string) Headline {
 // LeftShrunk warns of a version whose size could not be put back before Tenure let go.
 func LeftShrunk(buildID, cause string) api.Event {
 	return event(api.EventWarning, buildID, "%s", Because(buildID+" could not be given its full size back, so scale it up yourself", cause))
-}
-
-// whySize says why a version has another size than its settings give, or why it has not shrunk.
-func whySize(v *wire.Version) string {
-	switch c := v.Capacity; {
-	case c.CannotWake:
-		return Because("it cannot wake", cmp.Or(v.Retry.Error, v.Problem))
-	case c.AtLeast > 0:
-		return fmt.Sprintf("it keeps at least %d workers while it takes over traffic", c.AtLeast)
-	case c.Why == wire.SizingShrinks && v.Workers.Desired > c.Workers:
-		return Because(fmt.Sprintf("it is shrinking to %d, as heartbeats show workers idle", c.Workers), v.Retry.Error)
-	case c.IsAsleep():
-		return "it sleeps until it has work"
-	case c.Why == wire.SizingLeast:
-		return "it has as few workers as it may"
-	case c.Why == wire.SizingUnheard:
-		return "it does not shrink, since not all of its workers send heartbeats"
-	case c.Why == wire.SizingBusy:
-		return "its work needs these workers"
-	case c.Why == wire.SizingMeasures:
-		return "it shrinks once workers have been spare for scale.quietAfter"
-	case c.IsReduced:
-		return "it needs no more"
-	default:
-		return ""
-	}
 }

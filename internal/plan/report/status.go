@@ -87,8 +87,10 @@ func warnings(s *wire.State) []string {
 		}
 	}
 	for _, v := range s.SortedVersions() {
-		if v.Capacity.CannotWake {
-			warnings = append(warnings, CannotWake(v.BuildID, cmp.Or(v.Retry.Error, v.Problem)).Message)
+		for _, pool := range v.Pools {
+			if pool.Capacity.CannotWake {
+				warnings = append(warnings, CannotWake(v.BuildID, pool.Name, cmp.Or(v.Retry.Error, v.Problem)).Message)
+			}
 		}
 	}
 	if s.Webhook.Retry.Lasts() {
@@ -154,10 +156,8 @@ func versionStatus(s *wire.State, v *wire.Version, record *wire.Record) api.Vers
 		status.State = record.State
 	}
 	if v.Runs && !v.OnDemand {
-		status.Workers, status.Sizing = new(v.Workers), whySize(v)
-	}
-	if v.Capacity.IsReduced {
-		status.Asleep, status.Saved = v.Capacity.IsAsleep() && v.Workers.Desired == 0, max(0, v.Full-v.Workers.Desired)
+		status.Workers = new(v.Workers)
+		addSizes(&status, v)
 	}
 	switch {
 	case v.Trial != nil:

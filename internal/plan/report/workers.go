@@ -28,7 +28,7 @@ func FailsValidation(buildID string) string { return buildID + " does not pass v
 
 // TooFewWorkers is for a build with fewer ready workers than it should have.
 func TooFewWorkers(buildID string, c wire.Compute) string {
-	return Because(fmt.Sprintf("%s has %d of %d workers ready", buildID, c.Ready, c.Desired), c.Problem)
+	return Because(fmt.Sprintf("%s has %d of %d workers ready", PoolName(buildID, c.Pool), c.Ready, c.Desired), c.Problem)
 }
 
 // NoPoller is for a build that does not poll the given queues, or any if there are none.

@@ -20,8 +20,9 @@ type Facts struct {
 	Retry   wire.Backoff
 
 	Target, Fallback Build
-	// CurrentWorkers is how many ready workers the current build is known to have.
-	CurrentWorkers int
+	// Current is nil unless Tenure manages the current build. CurrentQueues are the names of its queues, if those are known.
+	Current       *wire.Version
+	CurrentQueues []string
 	// HasSlot is true if the target can start within the limit of MaxVersions.
 	HasSlot     bool
 	MaxVersions int
@@ -83,10 +84,10 @@ type (
 	AwaitPropagation struct{ Meanwhile report.Headline }
 	// StartWorkers brings the target up.
 	StartWorkers struct{}
-	// TakeOver asks for a build to keep its share of the workers whose traffic it gains.
+	// TakeOver asks for a pool of a build to keep its share of the workers whose traffic it gains.
 	TakeOver struct {
-		BuildID   string
-		Share, Of int
+		BuildID, Pool string
+		Share, Of     int
 	}
 	// WorkersPoll says that the target's workers were seen to poll these queues, for the first time.
 	WorkersPoll struct{ Queues []wire.QueueID }

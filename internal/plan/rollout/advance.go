@@ -156,20 +156,20 @@ func (m *move) route(write wire.Job, meanwhile report.Headline) {
 	if m.fx.WakeAt(f.Retry.Next); !m.fx.Reached(f.Retry.Next) {
 		return
 	}
-	var takeOver TakeOver
+	var takeOvers []TakeOver
 	if r.from == "" {
-		takeOver = m.handover(f.Target, percentAfter(write))
+		takeOvers = m.handover(f.Target, percentAfter(write))
 	}
-	if takeOver.isNews(f.Target.Version) {
-		m.do(takeOver, Again{})
+	if m.takeOver(f.Target.Version, takeOvers) {
+		m.do(Again{})
 		return
 	}
-	verdict, result := m.awaitTargetWorkers(takeOver.Share)
+	verdict, result := m.awaitTargetWorkers(sharesIn(takeOvers))
 	if result.outcome == fail {
 		m.giveUp(result.failure)
 		return
 	}
-	m.carry(verdict, takeOver)
+	m.carry(verdict, takeOvers)
 	if r.notReady.Reason == "" && !refusedForQueues {
 		m.fx.Log.Show(meanwhile)
 	}

@@ -60,7 +60,7 @@ func (m *move) verify() {
 }
 
 func (m *move) verifyWorkers() result {
-	verdict, answer := m.awaitTargetWorkers(0)
+	verdict, answer := m.awaitTargetWorkers(nil)
 	if answer.outcome != pass {
 		return answer
 	}

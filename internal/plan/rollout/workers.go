@@ -25,9 +25,9 @@ func needsPerson(n wire.NotReady) bool {
 
 // awaitTargetWorkers passes only in a turn that saw the target's workers poll.
 // Until then it shows what is missing, and keeps the deadline. That does not run while only its share of workers is lacking.
-func (m *move) awaitTargetWorkers(share int) (readiness.Verdict, result) {
+func (m *move) awaitTargetWorkers(shares map[string]int) (readiness.Verdict, result) {
 	r, f, policy := m.r, m.facts, m.facts.Spec.Rollout
-	needs := wire.Needs{TaskQueues: f.Spec.TaskQueues, Drop: policy.DropTaskQueues, GoingBack: r.from != "", Share: share}
+	needs := wire.Needs{TaskQueues: api.TaskQueuesWith(f.Spec.TaskQueues, f.Target.Version.PoolSettings...), Drop: policy.DropTaskQueues, GoingBack: r.from != "", Shares: shares}
 	deadline := r.waited.Reaches(policy.Deadline.Value(), m.fx.Now)
 	verdict, judged := m.awaitWorkers(f.Target, needs, deadline)
 	if verdict.Ready {

@@ -68,8 +68,9 @@ func computeFaults(compute *wire.Compute, checks []wire.Check, v *wire.Version) 
 		if checks[i].Error != "" {
 			return []wire.Fault{report.CannotStartWorkers(v.BuildID, checks[i].Error)}, true
 		}
-	case compute.Ready == 0 && (!compute.Elastic || compute.Desired > 0 && compute.Problem != ""):
-		return []wire.Fault{report.NoWorkerReady(v.BuildID, compute.Desired, cmp.Or(compute.Problem, v.Retry.Error))}, true
+	case compute.IsDown(v.HasPoolThatSleeps()):
+		pool := compute.Weakest()
+		return []wire.Fault{report.NoWorkerReady(report.PoolName(v.BuildID, pool.Pool), pool.Desired, cmp.Or(pool.Problem, v.Retry.Error))}, true
 	}
 	return nil, true
 }

@@ -64,6 +64,16 @@ func Load(s *wire.State, fx *effects.Effects) *Monitor { return &Monitor{fx: fx,
 // Store writes the monitor into a state.
 func (m *Monitor) Store(s *wire.State) { s.Serving = m.state }
 
+// QueueNames returns those of a build's task queues, if it is the one that was last looked at.
+func (m *Monitor) QueueNames(buildID string) (names []string) {
+	for _, q := range m.state.Queues {
+		if m.state.BuildID == buildID {
+			names = append(names, q.Name)
+		}
+	}
+	return names
+}
+
 func (m *Monitor) enter(next wire.ServingState) {
 	Transitions.Move(m.fx.Log, "current build", m.state.BuildID, &m.state.State, next)
 }

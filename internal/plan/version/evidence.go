@@ -1,7 +1,6 @@
 package version
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tenure/tenure/internal/plan/effects"
@@ -25,6 +24,7 @@ type Look struct {
 
 // TakeCounts turns a look into evidence on each version that it counted. Only this turn can use that evidence.
 func TakeCounts(s *Set, look Look, f *Facts) {
+	takeLoads(s, look)
 	for _, buildID := range look.Job.Count {
 		if v := s.Get(buildID); v != nil {
 			takeCount(s, v, look, f)
@@ -32,16 +32,27 @@ func TakeCounts(s *Set, look Look, f *Facts) {
 	}
 }
 
+// takeLoads keeps for this turn the work on each version that the look has seen as it is now.
+func takeLoads(s *Set, look Look) {
+	loads := map[string][]wire.Load{}
+	for _, load := range look.Found.Loads {
+		loads[load.BuildID] = append(loads[load.BuildID], load)
+		if v := s.Get(load.BuildID); v != nil && len(load.Queues) > 0 {
+			v.knownQueues = load.Queues
+		}
+	}
+	for _, v := range s.versions {
+		if v.WasSeenBy(look.Job) && openwork.IsFresh(look.Job.Started, s.fx.Now) {
+			s.loads[v.id] = loads[v.id]
+		}
+	}
+}
+
 func takeCount(s *Set, v *Version, look Look, f *Facts) {
 	counted, r := openwork.CountOf(look.Found.Counts, v.id, report.CountMissing), &v.retirement
 	e := openwork.Evidence{BuildID: v.id, At: look.Job.Started, Visible: look.Visible, Work: counted.Work}
-	if i := slices.IndexFunc(look.Found.Loads, func(l wire.Load) bool { return l.BuildID == v.id }); i >= 0 {
-		e.Load = &look.Found.Loads[i]
-	}
-	if e.Load != nil && len(e.Load.Queues) > 0 {
-		v.capacity.Queues = e.Load.Queues
-	} else if e.Work != nil && len(e.Work.Queues) > 0 && v.compute.Runs {
-		v.capacity.Queues = e.Work.Queues
+	if e.Work != nil && len(e.Work.Queues) > 0 && v.compute.Runs {
+		v.knownQueues = e.Work.Queues
 	}
 	// Unless the retirement finds a better time, it looks again soon.
 	r.pinned, r.lookAt = counted.Pinned, s.fx.Now.Add(effects.MinPause)

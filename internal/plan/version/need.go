@@ -90,8 +90,7 @@ func KeepNeededUp(s *Set, f *Facts) {
 		}
 		if f.needs(v) {
 			v.retirement = retirement{hadWork: v.retirement.hadWork || f.RescueTo == v.id}
-			v.endShrinking()
-			ensureCompute(s, v, f)
+			ensureCompute(s, v, f, sizeLive(s, v, f))
 		}
 	}
 }
@@ -103,8 +102,8 @@ func KeepRoutedUp(s *Set, f *Facts) {
 		if f.View.Names(v.id) {
 			v.revive(report.HasTraffic)
 		}
-		if v.endShrinking(); v.compute.needsWrite || v.compute.size.IsReduced {
-			ensureCompute(s, v, f)
+		if v.makeWhole(); v.compute.needsWrite || v.hasUnwrittenSize() {
+			ensureCompute(s, v, f, nil)
 		}
 	}
 }

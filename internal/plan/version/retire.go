@@ -54,11 +54,7 @@ func Retire(s *Set, f *Facts) (due []string) {
 
 // nextLook returns when the version is looked at, for its retirement or for its size. Zero leaves that to the probe.
 func (r retiring) nextLook() time.Time {
-	at, forSize := r.retirement.lookAt, r.capacity.LookAt
-	if at.IsZero() || !forSize.IsZero() && forSize.Before(at) {
-		return forSize
-	}
-	return at
+	return earlier(r.retirement.lookAt, r.nextLoadLook())
 }
 
 // advance acts on this turn's evidence, if there is any. makesRoom is true if the version's slot is needed.
@@ -71,10 +67,10 @@ func (r retiring) advance(makesRoom bool) {
 		r.SkipDelays()
 	}
 	if looked {
-		r.answerCall(e.Load)
+		r.answerCall()
 		r.step(e)
 	}
-	processes := r.resize(e, looked)
+	processes := r.resize(looked)
 	if looked {
 		r.followWaking()
 	}
@@ -82,7 +78,7 @@ func (r retiring) advance(makesRoom bool) {
 	awaitsLook := !looked && !r.retirement.lookAt.IsZero() && r.fx.Reached(r.retirement.lookAt)
 	yieldsToLook := awaitsLook && r.compute.retry.Error != ""
 	if r.retirement.keepUp && !yieldsToLook {
-		ensureCompute(r.set, r.Version, r.facts, processes...)
+		ensureCompute(r.set, r.Version, r.facts, processes)
 	}
 }
 
@@ -226,7 +222,7 @@ func (r retiring) forget() {
 	switch {
 	case r.facts.remembers(r.Version):
 	case r.compute.canExist() || r.compute.leftover != nil:
-		startWrite(r.Version, wire.DiscardBuild)
+		startWrite(r.Version, wire.DiscardBuild, nil)
 	default:
 		if delete(r.set.versions, r.id); r.facts.Deleting {
 			r.fx.WakeNow()
@@ -249,6 +245,9 @@ func (r retiring) workersWereStopped() {
 		r.retirement.lookAt = r.fx.Now.Add(effects.Pause(r.retirement.waitSince, r.fx.Now))
 	}
 	r.compute.workers.Desired = 0
+	for i := range r.pools {
+		r.pools[i].Workers.Desired = 0
+	}
 }
 
 // recordWasDeleted follows a DeleteVersion that landed.
@@ -267,7 +266,8 @@ func (r retiring) recordWasDeleted() {
 // computeIsGone leaves a tombstone, which the probe goes on counting.
 func (r retiring) computeIsGone() {
 	r.enter(Removed)
-	r.compute.workers, r.retirement.pinned = api.Workers{}, nil
+	r.forgetWorkers()
+	r.retirement.pinned = nil
 	r.fx.Log.Add(report.Retired(r.id))
 	r.keepTombstone()
 	if r.set.onlyTombstonesLeft(r.facts) {

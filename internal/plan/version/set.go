@@ -20,11 +20,16 @@ type Set struct {
 	// evidence is from the looks that ended in this turn, and is never stored. So whatever
 	// takes something away starts in the very turn that brought the look which allows it.
 	evidence map[string]openwork.Evidence
+	// loads are from those looks too. A version has an entry if one has seen its workers.
+	loads map[string][]wire.Load
 }
 
 // Load returns the versions of a state.
 func Load(s *wire.State, fx *effects.Effects) *Set {
-	set := &Set{fx: fx, versions: make(map[string]*Version, len(s.Versions)), settings: wire.Settings{}, evidence: map[string]openwork.Evidence{}}
+	set := &Set{
+		fx: fx, versions: make(map[string]*Version, len(s.Versions)), settings: wire.Settings{},
+		evidence: map[string]openwork.Evidence{}, loads: map[string][]wire.Load{},
+	}
 	maps.Copy(set.settings, s.Settings)
 	for buildID, stored := range s.Versions {
 		set.versions[buildID] = load(stored, fx)
@@ -43,10 +48,10 @@ func (s *Set) Store(state *wire.State) {
 // Inherit returns the versions with which a new deployment begins, under the name of this
 // deleted one. It goes on counting the tombstones, and uses none of their code.
 func (s *Set) Inherit() *Set {
-	next := &Set{fx: s.fx, versions: map[string]*Version{}, settings: maps.Clone(s.settings), evidence: s.evidence}
+	next := &Set{fx: s.fx, versions: map[string]*Version{}, settings: maps.Clone(s.settings), evidence: s.evidence, loads: s.loads}
 	for buildID, old := range s.versions {
 		v := *old
-		v.inherited, v.wasReady = true, false
+		v.inherited, v.wasReady, v.pools = true, false, slices.Clone(old.pools)
 		next.versions[buildID] = &v
 	}
 	return next

@@ -18,6 +18,8 @@ type Admission struct {
 	// Runs is true if it starts and stops the workers itself.
 	Runs  bool
 	Place string
+	// Pools is nil unless it can run several, and size each.
+	Pools []api.Pool
 }
 
 // Apply gives a version the settings of its spec, and reports whether its compute must change for them.
@@ -44,7 +46,7 @@ func Recall(s *Set, v *Version, existing *wire.Existing, runs bool) {
 		return
 	}
 	needsWrite := c.needsWrite
-	configure(s, v, api.Compute{Provider: existing.Provider, Settings: existing.Settings}, Admission{Runs: runs, Place: existing.Place})
+	configure(s, v, api.Compute{Provider: existing.Provider, Settings: existing.Settings}, Admission{Runs: runs, Place: existing.Place, Pools: existing.Pools})
 	c.needsWrite, c.mayExist, c.restarts = needsWrite, runs, existing.Restarts
 	c.Artifact, v.wasReady = cmp.Or(existing.Artifact, c.Artifact), true
 }
@@ -56,6 +58,9 @@ func configure(s *Set, v *Version, settings api.Compute, admitted Admission) (ch
 	changed = admitted.Runs && c.Settings != key
 	c.Provider, c.Runs, c.Place = settings.Provider, admitted.Runs, admitted.Place
 	c.Settings, c.Fingerprint, c.needsWrite = key, buildid.Fingerprint(settings), c.needsWrite || changed
+	if c.PoolSettings = admitted.Pools; admitted.Pools != nil {
+		v.keepPools(nil)
+	}
 	return changed
 }
 

@@ -2,170 +2,157 @@ package version
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/plan/capacity"
-	"github.com/tenure/tenure/internal/plan/openwork"
 	"github.com/tenure/tenure/internal/plan/report"
-	"github.com/tenure/tenure/internal/plan/wait"
 	"github.com/tenure/tenure/internal/plan/wire"
 )
 
-const (
-	// startTime is how long a quick worker takes to start.
-	startTime = 5 * time.Second
-	// wakeTime is how long a version may take to get its first worker before people are told.
-	wakeTime = 2 * time.Minute
-	// handoverTime is how long an autoscaler needs to see the load of the traffic that a version has gained.
-	handoverTime = 2 * time.Minute
-)
+// The functions here put each pool of a version before package capacity, which decides on its size.
 
-// Wake has the version keep a worker until the given time at least, whatever its stage. It returns until when it will.
-func (v *Version) Wake(until time.Time) time.Time {
-	if until.After(v.capacity.AwakeUntil) {
-		v.capacity.AwakeUntil = until
-	}
-	// If it cannot wake, whoever asks now is told so again.
-	v.retirement.skipDelays, v.capacity.CannotWake = false, false
-	return v.capacity.AwakeUntil
-}
-
-func (v *Version) isAwake() bool { return !v.fx.Reached(v.capacity.AwakeUntil) }
-
-// TakeOver has the version keep so many workers, out of those whose traffic it gains.
-func (v *Version) TakeOver(share, of int) {
-	c := &v.capacity
-	if c.TakesOver = of; share > max(c.AtLeast, v.compute.workers.Desired) {
-		c.AtLeast, c.RaisedAt, v.compute.needsWrite = share, v.fx.Now, true
-		v.fx.Log.Add(report.HandingOver(v.id, share, of))
+func (v *Version) capacityFacts(pool *wire.Pool, f *Facts) capacity.Facts {
+	stored := v.Stored()
+	return capacity.Facts{
+		Now: v.fx.Now, Policy: stored.ScaleOf(pool.Name, f.Policy.Scale), ProbeInterval: f.Policy.Probe.Interval.Value(),
+		Full: cmp.Or(stored.RangeOf(pool.Name).Max, pool.Full), Desired: pool.Workers.Desired, Ready: pool.Workers.Ready,
+		Others: stored.ReadyOn(stored.SettingsOf(pool.Name).TaskQueues) - pool.Workers.Ready,
 	}
 }
 
-// endHandover gives the count back to the autoscaler, a while after the version has stopped gaining traffic.
-func (v *Version) endHandover(f *Facts) {
-	if c := &v.capacity; c.TakesOver > 0 && f.Arriving != v.id {
-		if end := c.RaisedAt.Add(handoverTime); v.fx.Reached(end) {
-			c.AtLeast, c.TakesOver, c.RaisedAt = 0, 0, time.Time{}
-		} else {
-			v.fx.WakeAt(end)
+func (r retiring) drainingFacts(pool *wire.Pool) capacity.Facts {
+	facts, record := r.capacityFacts(pool, r.facts), r.facts.View.Record(r.id)
+	facts.IsDraining = r.retirement.keepUp && r.retirement.idleSince.IsZero()
+	// Temporal takes a version with only paused workflows for drained, and then only its pollers keep it from being evicted.
+	facts.MaySleep = !r.isAwake() && (record != nil && record.State == api.StateDraining || pool.Capacity.IsAsleep())
+	return facts
+}
+
+// decideSize takes in this turn's look at a pool, if there is one. It adds to processes if spare workers are to be stopped.
+func decideSize(s *Set, v *Version, pool *wire.Pool, facts capacity.Facts, looked bool, processes *byPool) {
+	c := &pool.Capacity
+	before := c.Size
+	if capacity.KeepWithinPolicy(c, facts); looked && c.Size == before {
+		if found := capacity.Decide(c, facts, s.loadOf(v, pool.Name)); found != nil {
+			if *processes == nil {
+				*processes = byPool{}
+			}
+			(*processes)[pool.Name] = found
 		}
 	}
+	workers := c.Workers
+	if !c.IsResized {
+		workers = facts.Full
+	}
+	// The first size of a pool with a range is no change, and a handover has its own line.
+	isTold := facts.Policy.HasRange() && !before.IsResized || c.AtLeast > 0 && workers == c.AtLeast
+	if c.Size != before && workers != facts.Desired && !isTold {
+		v.fx.Log.Add(report.Resized(v.id, pool.Name, facts.Desired, workers))
+	}
 }
 
-// endShrinking gives the version its full size, and forgets what was measured.
-func (v *Version) endShrinking() {
-	c := v.capacity
+// resize sizes the pools of a superseded version. It returns the processes for a write that stops spare workers.
+func (r retiring) resize(looked bool) (processes byPool) {
+	for i := range r.pools {
+		pool := &r.pools[i]
+		c, facts := &pool.Capacity, r.drainingFacts(pool)
+		if c.Live != nil {
+			c.Live, c.Why, c.Sample, c.Late, c.LookAt, c.Before = nil, "", wire.Sample{}, wire.Late{}, time.Time{}, pool.Workers.Desired
+		}
+		if r.stage != Up || r.trial != nil || facts.Full == 0 {
+			if c.IsResized || r.stage == Up && facts.Policy.HasRange() {
+				r.makePoolWhole(pool)
+			}
+			c.Why, c.LookAt = "", time.Time{}
+			continue
+		}
+		decideSize(r.set, r.Version, pool, facts, looked, &processes)
+		if r.isAwake() && c.LookAt.IsZero() && (*facts.Policy.Draining == 0 || c.HasNoWorkflows) {
+			// It may go to sleep from then on.
+			c.LookAt = r.awakeUntil
+		}
+	}
+	return processes
+}
+
+// sizeLive sizes the pools of a version that is needed: by their backlog if they have a range, and else as their settings say.
+func sizeLive(s *Set, v *Version, f *Facts) (processes byPool) {
+	_, looked := s.loads[v.id]
+	for i := range v.pools {
+		pool := &v.pools[i]
+		c, facts := &pool.Capacity, v.capacityFacts(pool, f)
+		if !facts.Policy.HasRange() || v.stage != Up {
+			if c.IsResized && c.Live == nil && pool.Full > c.Workers {
+				v.fx.Log.Add(report.MadeWhole(v.id, pool.Name, pool.Full))
+			}
+			v.makePoolWhole(pool)
+			continue
+		}
+		if c.Live == nil {
+			*c = wire.Capacity{Size: wire.Size{AtLeast: c.AtLeast}, Live: &wire.Live{}, HasNoWorkflows: c.HasNoWorkflows, TakesOver: c.TakesOver, Share: c.Share, RaisedAt: c.RaisedAt}
+		}
+		facts.MaySleep = !v.isAwake() && !slices.Contains(f.Warm, v.id) && v.trial == nil
+		least := capacity.Least(c, facts)
+		decideSize(s, v, pool, facts, looked, &processes)
+		if c.Why == wire.SizingLeast && c.Workers > least && c.LookAt.IsZero() {
+			// What kept it from shrinking has ended.
+			c.Why, c.LookAt = wire.SizingMeasures, v.fx.Now
+		}
+		v.fx.WakeAt(v.awakeUntil)
+	}
+	v.awaitFirstWorkers()
+	return processes
+}
+
+// AwaitsLoad reports whether a pool that is sized by its backlog is due for a look. It sets the timer for those that are not yet.
+func (s *Set) AwaitsLoad() (isDue bool) {
+	for _, v := range s.versions {
+		if at := v.nextLoadLook(); !at.IsZero() && !v.retirement.begun && v.record.state == registered && !v.IsBeingWritten() {
+			s.fx.WakeAt(at)
+			isDue = isDue || s.fx.Reached(at)
+		}
+	}
+	return isDue
+}
+
+// makePoolWhole gives a pool the size of its settings, and forgets what was measured. One with a range
+// keeps the workers that it has, and at least its minimum.
+func (v *Version) makePoolWhole(pool *wire.Pool) {
+	c := pool.Capacity
 	if c.Why == wire.SizingRestores {
 		return
 	}
-	v.capacity = wire.Capacity{Size: wire.Size{AtLeast: c.AtLeast}, Queues: c.Queues, AwakeUntil: c.AwakeUntil, TakesOver: c.TakesOver, RaisedAt: c.RaisedAt}
+	pool.Capacity = wire.Capacity{Size: wire.Size{AtLeast: c.AtLeast}, TakesOver: c.TakesOver, Share: c.Share, RaisedAt: c.RaisedAt}
+	if bounds := v.Stored().RangeOf(pool.Name); bounds.Max > 0 && v.stage == Up {
+		pool.Capacity.IsResized, pool.Capacity.Workers = true, max(1, bounds.Min, c.Workers)
+	}
 }
 
-// RestoreSizes gives every version the size of its settings, since nobody will wake or grow it once Tenure has let go.
+func (v *Version) makeWhole() {
+	for i := range v.pools {
+		v.makePoolWhole(&v.pools[i])
+	}
+}
+
+// RestoreSizes makes every version whole, since nobody will wake or grow it once Tenure has let go.
 // It returns the versions for which that has yet to land.
 func RestoreSizes(s *Set, f *Facts) (pending []*wire.Version) {
 	for _, v := range s.All() {
-		if v.stage == Up && (v.capacity.Size != wire.Size{} || v.compute.size != wire.Size{}) {
-			v.capacity, v.compute.needsWrite = wire.Capacity{Why: wire.SizingRestores}, v.compute.needsWrite || v.compute.size != wire.Size{}
+		isRestored := false
+		for i := range v.pools {
+			pool := &v.pools[i]
+			if c := &pool.Capacity; v.stage == Up && (c.Size != wire.Size{} || pool.Written != wire.Size{}) {
+				v.makePoolWhole(pool)
+				*c = wire.Capacity{Size: wire.Size{IsResized: c.IsResized, Workers: c.Workers}, Why: wire.SizingRestores}
+			}
+			isRestored = isRestored || pool.Capacity.Why == wire.SizingRestores
 		}
-		if v.capacity.Why == wire.SizingRestores && v.AwaitsWrite() {
-			ensureCompute(s, v, f)
+		if isRestored && (v.AwaitsWrite() || v.hasUnwrittenSize()) {
+			ensureCompute(s, v, f, nil)
 			pending = append(pending, v.Stored())
 		}
 	}
 	return pending
-}
-
-func (r retiring) capacityFacts() capacity.Facts {
-	c, record := &r.compute, r.facts.View.Record(r.id)
-	return capacity.Facts{
-		Now: r.fx.Now, Policy: r.facts.Policy.Scale.WithDefaults(), ProbeInterval: r.facts.Policy.Probe.Interval.Value(),
-		Full: c.full, Desired: c.workers.Desired, Ready: c.workers.Ready, IsDraining: r.retirement.keepUp && r.retirement.idleSince.IsZero(),
-		// Temporal takes a version with only paused workflows for drained, and then only its pollers keep it from being evicted.
-		MaySleep: !r.isAwake() && (record != nil && record.State == api.StateDraining || r.capacity.IsAsleep()),
-	}
-}
-
-// keepAwake starts a version that was woken, and tells people of one whose worker does not come.
-func (r retiring) keepAwake() {
-	c := &r.capacity
-	if r.stage != Up && r.isAwake() && !r.retirement.skipDelays && !r.facts.Deleting && HasSlotFor(r.set, r.Version, r.facts) {
-		r.revive(report.WasWoken)
-		r.compute.workers, r.retirement.keepUp, r.retirement.hadWork = api.Workers{}, true, true
-		capacity.Wake(c, r.capacityFacts())
-		r.lookAgainNow()
-	}
-	switch late := c.CalledAt.Add(wakeTime); {
-	case c.CalledAt.IsZero():
-	case r.compute.workers.Ready > 0 || r.compute.onDemand:
-		c.CalledAt, c.CannotWake = time.Time{}, false
-	case !r.fx.Reached(late):
-		r.fx.WakeAt(late)
-	case !c.CannotWake:
-		c.CannotWake = true
-		r.fx.Log.Add(report.CannotWake(r.id, cmp.Or(r.compute.retry.Error, r.compute.problem)))
-	}
-}
-
-// followWaking arranges another look for a version whose first worker has yet to be ready. Not every provider reports that.
-func (r retiring) followWaking() {
-	if since := r.capacity.CalledAt; !since.IsZero() && r.compute.workers.Ready == 0 && r.fx.Now.Sub(since) < wakeTime {
-		next := r.fx.Now.Add(max(startTime, r.fx.Now.Sub(since)))
-		if at := r.retirement.lookAt; at.IsZero() || next.Before(at) {
-			r.retirement.lookAt = next
-		}
-	}
-}
-
-// awakeClaim returns the wait of a version that was woken. Its workers may get tasks until that ends.
-func (r retiring) awakeClaim() wait.Wait {
-	if !r.isAwake() || r.retirement.skipDelays {
-		return wait.Wait{}
-	}
-	r.retirement.quiet.Since, r.retirement.keepUp = time.Time{}, r.stage == Up
-	return wait.Wait{For: wait.Awake, Since: r.fx.Now, Until: r.capacity.AwakeUntil}
-}
-
-// answerCall wakes a version that has work and no worker, where the size is not Tenure's to choose.
-func (r retiring) answerCall(load *wire.Load) {
-	req, isWatched := capacity.Watched(r.Stored(), r.facts.Policy.Scale)
-	if load == nil || !isWatched || r.capacity.IsReduced || r.facts.Forced || !req.IsCalledFor(*load, r.fx.Now) {
-		return
-	}
-	r.capacity.AwakeUntil = r.fx.Now.Add(r.facts.Policy.Scale.WithDefaults().QuietAfter.Value())
-	if r.stage == Up {
-		r.capacity.CalledAt = r.fx.Now
-		r.fx.Log.Add(report.Resized(r.id, 0, 1))
-	}
-	r.keepAwake()
-}
-
-// resize takes in this turn's look, if there is one. It returns the processes for a write that stops spare workers.
-func (r retiring) resize(e openwork.Evidence, looked bool) (processes []wire.Process) {
-	c := &r.capacity
-	if r.stage != Up || r.trial != nil || r.compute.full == 0 {
-		if c.IsReduced {
-			r.endShrinking()
-		}
-		c.Why, c.LookAt = "", time.Time{}
-		return nil
-	}
-	facts, before := r.capacityFacts(), c.Size
-	capacity.KeepWithinPolicy(c, facts)
-	if looked && c.Size == before {
-		processes = capacity.Decide(c, facts, e.Load)
-	}
-	if r.isAwake() && c.LookAt.IsZero() && *facts.Policy.Draining == 0 {
-		// It may go to sleep from then on.
-		c.LookAt = c.AwakeUntil
-	}
-	workers := c.Workers
-	if !c.IsReduced {
-		workers = facts.Full
-	}
-	if c.Size != before && workers != facts.Desired {
-		r.fx.Log.Add(report.Resized(r.id, facts.Desired, workers))
-	}
-	return processes
 }

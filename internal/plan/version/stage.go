@@ -36,7 +36,9 @@ var Transitions = effects.Transitions[wire.Stage]{
 func (v *Version) enter(stage wire.Stage) {
 	if Transitions.Move(v.fx.Log, "version", v.id, &v.stage, stage) {
 		v.stageAt, v.compute.validation = v.fx.Now, api.Validation{}
-		v.capacity = wire.Capacity{Queues: v.capacity.Queues, AwakeUntil: v.capacity.AwakeUntil}
+		for i := range v.pools {
+			v.pools[i].Capacity = wire.Capacity{}
+		}
 		v.ClearFault()
 	}
 }

@@ -1,6 +1,8 @@
 package version
 
 import (
+	"slices"
+
 	"github.com/tenure/tenure/internal/plan/effects"
 	"github.com/tenure/tenure/internal/plan/wire"
 )
@@ -10,11 +12,12 @@ func load(w *wire.Version, fx *effects.Effects) *Version {
 	v := &Version{
 		fx: fx, id: w.BuildID, added: w.Added, stage: w.Stage, stageAt: w.StageAt,
 		taskQueues: w.TaskQueues, dropTaskQueues: w.DropTaskQueues, polled: w.Queues,
-		trial: w.Trial, standby: w.Standby, wasReady: w.WasReady, inherited: w.Inherited, capacity: w.Capacity,
+		trial: w.Trial, standby: w.Standby, wasReady: w.WasReady, inherited: w.Inherited,
+		pools: slices.Clone(w.Pools), sizeRange: w.Range, knownQueues: w.KnownQueues, awakeUntil: w.AwakeUntil,
 		compute: compute{
 			Setup: w.Setup, home: w.Home, restarts: w.Restarts, fresh: w.Fresh, warm: w.Warm, leftover: w.Leftover,
 			needsWrite: w.NeedsWrite, barrier: w.Barrier, retry: w.Retry, rejected: w.Rejected, noRoomAt: w.NoRoomAt,
-			mayExist: w.MayExist, neverCreated: w.NeverCreated, size: w.Size, full: w.Full, most: w.Most,
+			mayExist: w.MayExist, neverCreated: w.NeverCreated,
 			workers: w.Workers, onDemand: w.OnDemand, elastic: w.Elastic, problem: w.Problem, validation: w.Validation,
 		},
 		record: record{routedAt: w.RoutedAt},
@@ -45,7 +48,8 @@ func (v *Version) Stored() *wire.Version {
 		Trial: v.trial, Standby: v.standby, WasReady: v.wasReady, Inherited: v.inherited,
 		Setup: c.Setup, Home: c.home, Restarts: c.restarts, Fresh: c.fresh, Warm: c.warm, Leftover: c.leftover,
 		NeedsWrite: c.needsWrite, Barrier: c.barrier, Retry: c.retry, Rejected: c.rejected, NoRoomAt: c.noRoomAt,
-		MayExist: c.mayExist, NeverCreated: c.neverCreated, Size: c.size, Full: c.full, Most: c.most, Capacity: v.capacity,
+		MayExist: c.mayExist, NeverCreated: c.neverCreated,
+		Pools: slices.Clone(v.pools), Range: v.sizeRange, KnownQueues: v.knownQueues, AwakeUntil: v.awakeUntil,
 		Workers: c.workers, OnDemand: c.onDemand, Elastic: c.elastic, Problem: c.problem, Validation: c.validation,
 		Registered: v.record.state == registered, EverRegistered: v.record.state != neverRegistered, RoutedAt: v.record.routedAt,
 		SkipDelays: r.skipDelays, Pinned: r.pinned,

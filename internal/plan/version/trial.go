@@ -47,6 +47,8 @@ func keepAsOld(s *Set, v *Version, existing *wire.Existing) {
 	c.Unconfirmed, c.needsWrite = false, true
 	if old := v.trial.Old; old.Provider != c.Provider || old.Place != c.Place {
 		c.rejected, c.retry.Error = true, report.CannotMove(v.id, old).Message
+	} else if !slices.Equal(namesOf(old.PoolSettings), namesOf(c.PoolSettings)) {
+		c.rejected, c.retry.Error = true, report.OtherPools(v.id).Message
 	} else if old.Fingerprint == c.Fingerprint {
 		c.Artifact = old.Artifact
 	}

@@ -21,7 +21,11 @@ type Version struct {
 	compute    compute
 	record     record
 	retirement retirement
-	capacity   wire.Capacity
+	// pools are its own copy, which it changes in place. sizeRange is from its spec.
+	pools       []wire.Pool
+	sizeRange   wire.Range
+	knownQueues []string
+	awakeUntil  time.Time
 
 	// taskQueues and dropTaskQueues are from its spec, and polled are the queues on which its external workers were seen.
 	taskQueues, dropTaskQueues []string
@@ -63,9 +67,9 @@ func (v *Version) MarkReady() { v.wasReady = true }
 // MarkLeft records that the traffic has gone back from the version to an earlier one. It must then earn its way again.
 func (v *Version) MarkLeft() { v.wasReady = false }
 
-// SetQueues keeps the queues that the version's spec names, for a later return to it.
-func (v *Version) SetQueues(spec api.Spec) {
-	v.taskQueues, v.dropTaskQueues = spec.TaskQueues, spec.Rollout.DropTaskQueues
+// TakeSpec keeps what belongs to the version in its spec, beside its compute: its queues and its range.
+func (v *Version) TakeSpec(spec api.Spec) {
+	v.taskQueues, v.dropTaskQueues, v.sizeRange = spec.TaskQueues, spec.Rollout.DropTaskQueues, wire.RangeIn(spec.Scale)
 }
 
 // NotePolled keeps the queues of workers that Tenure does not run, so that the probe can check them.
@@ -96,7 +100,7 @@ func (v *Version) revive(why string) {
 // needed, but where workers send no heartbeats no proof covers their activities.
 func (v *Version) SkipDelays() {
 	v.standby, v.retirement.skipDelays, v.retirement.lookAt = false, true, v.fx.Now
-	v.capacity.AwakeUntil = time.Time{}
+	v.awakeUntil = time.Time{}
 }
 
 // CopyCodeAgain lets a mended program replace that of a build on which no workflow can have run.

@@ -44,17 +44,17 @@ func TestFirstArtifactThatWorkersShowIsKeptAndPinned(t *testing.T) {
 	v.BringUp()
 	c := &v.compute
 	c.Settings = "known"
-	v.TakeCompute(&wire.Compute{Desired: 1, Artifact: "after a reset", Unpinned: true}, true)
+	v.TakeCompute(&wire.Compute{Desired: 1, Artifact: "after a reset", Unpinned: true}, &Facts{AfterReset: true})
 	require.False(t, c.needsWrite)
 	c.needsWrite = true
-	v.TakeCompute(&wire.Compute{Desired: 1, Artifact: "of the settings before", Unpinned: true}, false)
+	v.TakeCompute(&wire.Compute{Desired: 1, Artifact: "of the settings before", Unpinned: true}, &Facts{})
 	require.Empty(t, c.Artifact)
 
 	c.needsWrite = false
-	v.TakeCompute(&wire.Compute{Desired: 1, Artifact: "first", Unpinned: true}, false)
+	v.TakeCompute(&wire.Compute{Desired: 1, Artifact: "first", Unpinned: true}, &Facts{})
 	require.True(t, c.needsWrite)
 	c.needsWrite = false
-	v.TakeCompute(&wire.Compute{Desired: 1, Artifact: "second", Unpinned: true}, false)
+	v.TakeCompute(&wire.Compute{Desired: 1, Artifact: "second", Unpinned: true}, &Facts{})
 	require.Equal(t, "first", c.Artifact)
 	require.False(t, c.needsWrite)
 }

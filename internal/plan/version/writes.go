@@ -95,7 +95,7 @@ func takeWhatWasThere(s *Set, v *Version, result wire.Result) (other *wire.Exist
 // takeExisting gives a version the settings and the code that an earlier workflow left it with.
 func takeExisting(s *Set, v *Version, existing *wire.Existing) {
 	c := &v.compute
-	configure(s, v, api.Compute{Provider: existing.Provider, Settings: existing.Settings}, Admission{Runs: true, Place: existing.Place})
+	configure(s, v, api.Compute{Provider: existing.Provider, Settings: existing.Settings}, Admission{Runs: true, Place: existing.Place, Pools: existing.Pools})
 	c.Artifact, c.Unconfirmed, c.mayExist, c.fresh = existing.Artifact, false, true, false
 }
 

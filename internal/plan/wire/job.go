@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strconv"
 	"time"
+
+	"github.com/tenure/tenure/api"
 )
 
 // Lane is a place for one job at a time.
@@ -118,8 +120,8 @@ type Job struct {
 	// Slot says which gate or check a job is about, and Queries are for CheckHealth.
 	Slot    int      `json:"slot,omitempty"`
 	Queries []string `json:"queries,omitempty"`
-	// Processes are for a SetComputeProvider that stops spare workers.
-	Processes []Process `json:"processes,omitempty"`
+	// Processes are for a SetComputeProvider that stops spare workers, by pool.
+	Processes map[string][]Process `json:"processes,omitempty"`
 	// Count names the builds whose pinned workflows a look counts.
 	Count []string `json:"count,omitempty"`
 }
@@ -165,6 +167,7 @@ type Existing struct {
 	Settings json.RawMessage `json:"settings,omitempty"`
 	Place    string          `json:"place,omitempty"`
 	Artifact string          `json:"artifact,omitempty"`
+	Pools    []api.Pool      `json:"pools,omitempty"`
 }
 
 // Refusal is why Temporal or a provider turned a write down.

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"slices"
 	"time"
 )
 
@@ -27,9 +28,14 @@ type Look struct {
 	Note  NoteResult    `json:"note,omitzero"`
 }
 
-// Compute is what a provider has for one version.
+// Compute is what a provider has for one version, or for one of its pools.
 type Compute struct {
-	BuildID    string    `json:"buildId"`
+	BuildID string `json:"buildId"`
+	Pool    string `json:"pool,omitempty"`
+	// Absent is true for a pool that the version should have, and of which the provider has nothing.
+	Absent bool `json:"absent,omitempty"`
+	// Pools is set if the version has named ones. The other fields then sum them up.
+	Pools      []Compute `json:"pools,omitempty"`
 	Place      string    `json:"place,omitempty"`
 	OnDemand   bool      `json:"onDemand,omitempty"`
 	Elastic    bool      `json:"elastic,omitempty"`
@@ -37,7 +43,7 @@ type Compute struct {
 	Artifact   string    `json:"artifact,omitempty"`
 	Unpinned   bool      `json:"unpinned,omitempty"`
 	Full       int       `json:"full,omitempty"`
-	Reduced    bool      `json:"reduced,omitempty"`
+	Resized    bool      `json:"resized,omitempty"`
 	Most       int       `json:"most,omitempty"`
 	Desired    int       `json:"desired,omitempty"`
 	Running    int       `json:"running,omitempty"`
@@ -48,6 +54,37 @@ type Compute struct {
 
 // IsUp reports whether there is compute that has not been scaled down.
 func (c *Compute) IsUp() bool { return c != nil && (c.Desired > 0 || c.Elastic) }
+
+// EachPool returns the compute of each pool.
+func (c *Compute) EachPool() []Compute {
+	switch {
+	case c == nil:
+		return nil
+	case len(c.Pools) > 0:
+		return c.Pools
+	default:
+		return []Compute{*c}
+	}
+}
+
+// Weakest returns a pool that should have a worker and has none ready, or else the whole.
+func (c *Compute) Weakest() *Compute {
+	for _, pool := range c.EachPool() {
+		if pool.Ready == 0 && (pool.Desired > 0 || !pool.Elastic && !pool.Resized) {
+			return &pool
+		}
+	}
+	return c
+}
+
+// IsDown reports whether some pool has no worker ready, though it should have. If mayBeZero, a pool whose
+// count Tenure chooses may be starting from none, like one whose count an autoscaler does.
+func (c *Compute) IsDown(mayBeZero bool) bool {
+	return slices.ContainsFunc(c.EachPool(), func(pool Compute) bool {
+		startsFromZero := pool.Elastic || pool.Resized && (mayBeZero || pool.Desired == 0)
+		return pool.Ready == 0 && !pool.OnDemand && (!startsFromZero || pool.Desired > 0 && pool.Problem != "")
+	})
+}
 
 // Inventory is all that one provider has for the deployment in one place.
 type Inventory struct {

@@ -75,7 +75,7 @@ type LookRequest struct {
 	Serving *ServingRequest `json:"serving,omitempty"`
 	// Probation, if set, asks for [Traffic.Digest].
 	Probation *HealthRequest `json:"probation,omitempty"`
-	// Loads asks for the work on superseded versions.
+	// Loads asks for the work on the pools that Tenure sizes.
 	Loads []LoadRequest `json:"loads,omitempty"`
 	// ReadNote and WriteNote are only for the workflow's own probe.
 	ReadNote  bool         `json:"readNote,omitempty"`
@@ -107,9 +107,8 @@ type VersionRequest struct {
 	Warm     bool            `json:"warm,omitempty"`
 	Fresh    bool            `json:"fresh,omitempty"`
 	Restarts int             `json:"restarts,omitempty"`
-	// Size and Processes are for it too. Only processes that are not busy may be stopped.
-	Size      Size      `json:"size,omitzero"`
-	Processes []Process `json:"processes,omitempty"`
+	// Sizes are for it too, by pool. One that is left out has the size of its settings.
+	Sizes map[string]Resize `json:"sizes,omitempty"`
 	// Previous are the settings that on-demand compute has had so far, for
 	// ScaleDown and for a SetComputeProvider that replaces them.
 	Previous json.RawMessage `json:"previous,omitempty"`

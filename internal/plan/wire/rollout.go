@@ -109,8 +109,8 @@ type Needs struct {
 	// worker is then enough, and a queue that only the newer build serves must
 	// not keep the traffic on it.
 	GoingBack bool `json:"goingBack,omitempty"`
-	// Share is how many workers must be ready for the traffic that the build is about to get.
-	Share int `json:"share,omitempty"`
+	// Shares say, by pool, how many workers must be ready for the traffic that the build is about to get.
+	Shares map[string]int `json:"shares,omitempty"`
 }
 
 // Readiness is what one look showed of a build's ability to run tasks.

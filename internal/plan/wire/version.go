@@ -54,6 +54,8 @@ type Setup struct {
 	// version that was found and never applied.
 	Settings    string `json:"settings,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// PoolSettings are what the settings say of each pool. They are nil for a provider that has no pools.
+	PoolSettings []api.Pool `json:"poolSettings,omitempty"`
 	// Unconfirmed is true from a version's first settings until its provider has taken
 	// them. An earlier control workflow may have left another build under the same id.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
@@ -74,9 +76,14 @@ type Version struct {
 	Fresh          bool     `json:"fresh,omitempty"`
 	// Warm is true if the last write asked for a worker whatever an autoscaler says.
 	Warm bool `json:"warm,omitempty"`
-	// Size is what the last write asked for, and Capacity what the next would.
-	Size     Size     `json:"size,omitzero"`
-	Capacity Capacity `json:"capacity,omitzero"`
+	// Pools are those that its settings name, and any other that its provider has shown.
+	Pools []Pool `json:"pools,omitempty"`
+	// Range is from its spec, and holds for each pool that has neither a count nor a range of its own.
+	Range Range `json:"range,omitzero"`
+	// KnownQueues are the names of its task queues, as a look at its load last found them.
+	KnownQueues []string `json:"knownQueues,omitempty"`
+	// AwakeUntil keeps a worker up in each pool, whatever else says so.
+	AwakeUntil time.Time `json:"awakeUntil,omitzero"`
 	// Standby keeps a version that set-compute-provider brought up, until it gets
 	// traffic, another build is applied, or a person retires it.
 	Standby bool   `json:"standby,omitempty"`
@@ -99,8 +106,6 @@ type Version struct {
 	Workers    api.Workers    `json:"workers,omitzero"`
 	OnDemand   bool           `json:"onDemand,omitempty"`
 	Elastic    bool           `json:"elastic,omitempty"`
-	Full       int            `json:"full,omitempty"`
-	Most       int            `json:"most,omitempty"`
 	Problem    string         `json:"problem,omitempty"`
 	Queues     []QueueID      `json:"queues,omitempty"`
 	Validation api.Validation `json:"validation,omitzero"`
@@ -209,6 +214,8 @@ type VersionRef struct {
 	Home     string `json:"home,omitempty"`
 	Place    string `json:"place,omitempty"`
 	Artifact string `json:"artifact,omitempty"`
+	// Pools is nil if its one pool has no name.
+	Pools []string `json:"pools,omitempty"`
 }
 
 // RefTo returns the reference to a build. v is nil if Tenure does not manage it.
@@ -216,7 +223,7 @@ func RefTo(buildID string, v *Version) VersionRef {
 	if v == nil || !v.Runs {
 		return VersionRef{BuildID: buildID}
 	}
-	return VersionRef{BuildID: buildID, Provider: v.Provider, Home: v.Home, Place: v.Place, Artifact: v.Artifact}
+	return VersionRef{BuildID: buildID, Provider: v.Provider, Home: v.Home, Place: v.Place, Artifact: v.Artifact, Pools: v.PoolNames()}
 }
 
 func (s Stage) String() string { return stageNames[s] }

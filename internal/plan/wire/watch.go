@@ -21,7 +21,7 @@ type Watch struct {
 	Routing Routing   `json:"routing,omitzero"`
 	Queues  []QueueID `json:"queues,omitempty"`
 	Stopped []string  `json:"stopped,omitempty"`
-	// Loads are the superseded versions that may come to need more workers than they have.
+	// Loads are the pools that may come to need another number of workers.
 	Loads []LoadRequest `json:"loads,omitempty"`
 	// Faulty are the parts of a look that show something wrong, whose end should be noticed soon.
 	Faulty Parts `json:"faulty,omitempty"`
@@ -41,8 +41,9 @@ const (
 	PartTasks
 	// PartOutcomes surveys the workflow types that are on probation.
 	PartOutcomes
-	// PartLoads reads the queues of superseded versions.
+	// PartLoads reads the queues of the pools that Tenure sizes, and PartSpare the heartbeats of the live ones.
 	PartLoads
+	PartSpare
 )
 
 // Has reports whether the set has any of the given parts.

@@ -22,9 +22,6 @@ type compute struct {
 	fresh bool
 	// warm is true if the last write asked for a worker, whatever an autoscaler says.
 	warm bool
-	// size is what the last write asked for. full and most are the provider's bounds on that, and 0 where it takes no such request.
-	size       wire.Size
-	full, most int
 	// leftover is the code of a deleted deployment under the same build id, which must be discarded first.
 	leftover *wire.VersionRef
 
@@ -52,13 +49,13 @@ type compute struct {
 func (c *compute) canExist() bool { return c.Runs && !c.neverCreated }
 
 // ensureCompute writes the compute of a version that is up, if it may not be as it should.
-// Such a version has the size that its capacity says, and at least one worker while it is kept warm.
+// Each of its pools has the size that its capacity says, and at least one worker while it is kept warm.
 // processes are given only to stop the spare ones among them.
-func ensureCompute(s *Set, v *Version, f *Facts, processes ...wire.Process) {
+func ensureCompute(s *Set, v *Version, f *Facts, processes byPool) {
 	c, warm := &v.compute, slices.Contains(f.Warm, v.id)
 	if c.elastic && v.isAwake() {
 		warm = true
-		v.fx.WakeAt(v.capacity.AwakeUntil)
+		v.fx.WakeAt(v.awakeUntil)
 	}
 	v.endHandover(f)
 	switch {
@@ -68,28 +65,32 @@ func ensureCompute(s *Set, v *Version, f *Facts, processes ...wire.Process) {
 		v.enter(Stopped)
 		s.fx.WakeNow()
 	case c.leftover != nil:
-		startWrite(v, wire.DiscardBuild)
-	case c.needsWrite || c.elastic && c.warm != warm || c.size != v.capacity.Size || len(processes) > 0:
-		if startWrite(v, wire.SetComputeProvider, processes...) {
-			c.needsWrite, c.warm, c.size, c.neverCreated = false, warm, v.capacity.Size, false
+		startWrite(v, wire.DiscardBuild, nil)
+	case c.needsWrite || c.elastic && c.warm != warm || v.hasUnwrittenSize() || len(processes) > 0:
+		if startWrite(v, wire.SetComputeProvider, processes) {
+			c.needsWrite, c.warm, c.neverCreated = false, warm, false
+			for i := range v.pools {
+				v.pools[i].Written = v.pools[i].Capacity.Size
+			}
 		}
 	}
 }
 
 // startWrite starts a write that takes away no worker but a spare one, unless one is in flight or the
 // last one failed too recently. It reports whether it did.
-func startWrite(v *Version, kind wire.Kind, processes ...wire.Process) bool {
+func startWrite(v *Version, kind wire.Kind, processes byPool) bool {
 	return !v.IsBeingWritten() && v.fx.StartAt(v.compute.retry.Next, wire.VersionLane(v.id), wire.Job{Kind: kind, BuildID: v.id, Processes: processes})
 }
 
 // TakeCompute takes in what a provider has for a version, which is nil if it has nothing.
 // Compute that is missing or at zero while the version is up is rebuilt.
-func (v *Version) TakeCompute(seen *wire.Compute, afterReset bool) {
-	c := &v.compute
+func (v *Version) TakeCompute(seen *wire.Compute, f *Facts) {
+	c, afterReset := &v.compute, f.AfterReset
 	c.workers, c.problem = api.Workers{}, ""
+	v.takePools(seen, f)
 	if seen != nil {
 		c.workers, c.problem = api.Workers{Desired: seen.Desired, Ready: seen.Ready}, report.Clip(seen.Problem)
-		c.onDemand, c.elastic, c.full, c.most, c.mayExist = seen.OnDemand, seen.Elastic, seen.Full, seen.Most, true
+		c.onDemand, c.elastic, c.mayExist = seen.OnDemand, seen.Elastic, true
 		if c.Artifact == "" && seen.Artifact != "" && v.stage == Up && !c.needsWrite && !afterReset {
 			// The first code that its workers show is the version's. One that was only found is not written for that.
 			c.Artifact, c.needsWrite = seen.Artifact, seen.Unpinned && c.Settings != ""
@@ -105,23 +106,11 @@ func (v *Version) TakeCompute(seen *wire.Compute, afterReset bool) {
 		v.enter(Up)
 	case afterReset && v.stage == Up:
 		v.enter(Stopped)
-	case v.stage == Up && c.isShort(seen):
+	case v.stage == Up && v.isShort(seen):
 		c.needsWrite = true
 		// A provider that never shows what it was given must not cause a hot loop.
 		effects.BackOff(&c.retry, v.fx.Now, "")
 		v.fx.Log.Add(report.Rebuilding(v.id))
-	}
-}
-
-// isShort reports whether the provider has less than the last write asked for.
-func (c *compute) isShort(seen *wire.Compute) bool {
-	switch {
-	case seen == nil || seen.Incomplete || seen.Reduced && !c.size.IsReduced:
-		return true
-	case c.size.IsAsleep():
-		return false
-	default:
-		return !seen.IsUp() || c.warm && seen.Desired == 0
 	}
 }
 
@@ -182,7 +171,7 @@ func TakeInventory(s *Set, job *wire.Job, inventory wire.Inventory, f *Facts) {
 	}
 	for _, v := range s.All() {
 		if seen, doubt := readiness.Locate([]wire.Inventory{inventory}, wire.RefTo(v.id, v.Stored())); doubt == "" && v.WasSeenBy(job) {
-			v.TakeCompute(seen, f.AfterReset)
+			v.TakeCompute(seen, f)
 		}
 	}
 }

@@ -34,12 +34,12 @@ func (v *version) run(d time.Duration) {
 	for end := v.Now.Add(d); v.Now.Before(end); v.Now = v.Now.Add(step * time.Second) {
 		done := min(v.backlog+v.rate*step, v.perWorker*float64(v.Desired)*step)
 		v.backlog, v.finished = v.backlog+v.rate*step-done, v.finished+done
-		load := wire.Load{IsMeasured: true, IsActive: v.rate > 0, Backlog: int64(v.backlog), Processed: int64(v.finished), Processes: make([]wire.Process, v.Desired)}
+		load := wire.Load{IsMeasured: true, IsActive: v.rate > 0, Largest: wire.QueueLoad{Backlog: int64(v.backlog)}, Processed: int64(v.finished), Processes: make([]wire.Process, v.Desired)}
 		if v.backlog > 0 {
 			load.Waiting = time.Duration(v.backlog / max(v.rate, 1) * float64(time.Second))
 		}
 		mayStop, want := capacity.Decide(&v.Capacity, v.Facts, &load) != nil, v.Full
-		if v.IsReduced {
+		if v.IsResized {
 			want = v.Workers
 		}
 		if want > v.Desired || want < v.Desired && mayStop {
@@ -67,7 +67,7 @@ func TestSleepingVersionWhoseQueuesCannotBeReadIsWoken(t *testing.T) {
 	v.run(time.Hour)
 	require.True(t, v.IsAsleep())
 	capacity.Decide(&v.Capacity, v.Facts, &wire.Load{Error: "no answer"})
-	require.Equal(t, wire.Size{IsReduced: true, Workers: 1}, v.Size)
+	require.Equal(t, wire.Size{IsResized: true, Workers: 1}, v.Size)
 }
 
 func TestAnySteadyLoadIsCarriedAndTheSizeSettles(t *testing.T) {
@@ -87,7 +87,7 @@ func TestAnySteadyLoadIsCarriedAndTheSizeSettles(t *testing.T) {
 func TestOnlyAFreshHeartbeatShowsAWorkerIdle(t *testing.T) {
 	for isActive, want := range map[bool][]bool{true: {false, true, true}, false: {false, false, true}} {
 		v := newVersion(3, 1)
-		v.Size, v.Why = wire.Size{IsReduced: true, Workers: 1}, wire.SizingShrinks
+		v.Size, v.Why = wire.Size{IsResized: true, Workers: 1}, wire.SizingShrinks
 		load := wire.Load{IsMeasured: true, IsActive: isActive, Processes: []wire.Process{{Age: 4 * time.Second}, {Age: 19 * time.Second}, {Age: 50 * time.Second}}}
 		var isKept []bool
 		for _, p := range capacity.Decide(&v.Capacity, v.Facts, &load) {

@@ -1,0 +1,98 @@
+package version
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/tenure/tenure/internal/plan/capacity"
+	"github.com/tenure/tenure/internal/plan/report"
+	"github.com/tenure/tenure/internal/plan/wait"
+)
+
+const (
+	// startTime is how long a quick worker takes to start.
+	startTime = 5 * time.Second
+	// wakeTime is how long a pool may take to get its first worker before people are told.
+	wakeTime = 2 * time.Minute
+)
+
+// Wake has the version keep a worker in each pool until the given time at least, whatever its stage. It returns until when it will.
+func (v *Version) Wake(until time.Time) time.Time {
+	if until.After(v.awakeUntil) {
+		v.awakeUntil = until
+	}
+	v.retirement.skipDelays = false
+	for i := range v.pools {
+		// If it cannot wake, whoever asks now is told so again.
+		v.pools[i].Capacity.CannotWake = false
+	}
+	return v.awakeUntil
+}
+
+func (v *Version) isAwake() bool { return !v.fx.Reached(v.awakeUntil) }
+
+// keepAwake starts a version that was woken.
+func (r retiring) keepAwake() {
+	if r.stage != Up && r.isAwake() && !r.retirement.skipDelays && !r.facts.Deleting && HasSlotFor(r.set, r.Version, r.facts) {
+		r.revive(report.WasWoken)
+		r.forgetWorkers()
+		r.retirement.keepUp, r.retirement.hadWork = true, true
+		for i := range r.pools {
+			capacity.Wake(&r.pools[i].Capacity, r.drainingFacts(&r.pools[i]))
+		}
+		r.lookAgainNow()
+	}
+	r.awaitFirstWorkers()
+}
+
+// awaitFirstWorkers tells people of a pool that was woken, and whose worker does not come.
+func (v *Version) awaitFirstWorkers() {
+	for i := range v.pools {
+		pool := &v.pools[i]
+		switch c, late := &pool.Capacity, pool.Capacity.CalledAt.Add(wakeTime); {
+		case c.CalledAt.IsZero():
+		case pool.Workers.Ready > 0 || v.compute.onDemand || c.IsAsleep():
+			c.CalledAt, c.CannotWake = time.Time{}, false
+		case !v.fx.Reached(late):
+			v.fx.WakeAt(late)
+		case !c.CannotWake:
+			c.CannotWake = true
+			v.fx.Log.Add(report.CannotWake(v.id, pool.Name, cmp.Or(v.compute.retry.Error, v.compute.problem)))
+		}
+	}
+}
+
+// followWaking arranges another look while the first worker of a pool has yet to be ready. Not every provider reports that.
+func (r retiring) followWaking() {
+	for _, pool := range r.pools {
+		if since := pool.Capacity.CalledAt; !since.IsZero() && pool.Workers.Ready == 0 && r.fx.Now.Sub(since) < wakeTime {
+			r.retirement.lookAt = earlier(r.retirement.lookAt, r.fx.Now.Add(max(startTime, r.fx.Now.Sub(since))))
+		}
+	}
+}
+
+// awakeClaim returns the wait of a version that was woken. Its workers may get tasks until that ends.
+func (r retiring) awakeClaim() wait.Wait {
+	if !r.isAwake() || r.retirement.skipDelays {
+		return wait.Wait{}
+	}
+	r.retirement.quiet.Since, r.retirement.keepUp = time.Time{}, r.stage == Up
+	return wait.Wait{For: wait.Awake, Since: r.fx.Now, Until: r.awakeUntil}
+}
+
+// answerCall wakes a version that has work for a pool with no worker, where the size is not Tenure's to choose.
+func (r retiring) answerCall() {
+	for i := range r.pools {
+		pool, stored := &r.pools[i], r.Stored()
+		req, _ := capacity.Watched(stored, *pool, r.facts.Policy.Scale)
+		if load := r.set.loadOf(r.Version, pool.Name); load == nil || pool.Capacity.IsResized || r.facts.Forced || !req.IsCalledFor(*load, r.fx.Now) {
+			continue
+		}
+		r.awakeUntil = r.fx.Now.Add(stored.ScaleOf(pool.Name, r.facts.Policy.Scale).QuietAfter.Value())
+		if r.stage == Up {
+			pool.Capacity.CalledAt = r.fx.Now
+			r.fx.Log.Add(report.Resized(r.id, pool.Name, 0, 1))
+		}
+		r.keepAwake()
+	}
+}
