@@ -94,7 +94,7 @@ test-cluster:
 
 # Each of these ends with a table of figures and targets. Run them on a quiet machine.
 bench:
-	$(TEST) -tags $(TAGS),benchmark -count 1 -timeout 1h -v -run '^TestBench.*($(BENCH))' ./internal/testing/stories
+	$(TEST) -tags $(TAGS),benchmark -count 1 -timeout 2h -p 1 -v -run '^TestBench.*($(BENCH))' ./internal/testing/stories ./workflows
 
 bench-cluster:
 	@test -n "$$KUBECONFIG" || { echo "set KUBECONFIG to a cluster that tests may use: see docs/kubernetes.md" >&2; exit 1; }

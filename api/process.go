@@ -23,7 +23,8 @@ type Process struct {
 	// Command is the program and its arguments. No shell reads it. It is required, unless every pool has its own.
 	//
 	//schema:minItems 1
-	Command []string `json:"command,omitempty"`
+	//schema:optional
+	Command []string `json:"command"`
 	// Env holds environment variables. A literal value is stored in the history, so pass each
 	// credential as {secret: NAME}.
 	Env map[string]Text `json:"env,omitempty"`
@@ -163,6 +164,9 @@ func (p Process) settings() json.RawMessage {
 	text, _ := json.Marshal(p)
 	var object map[string]json.RawMessage
 	_ = json.Unmarshal(text, &object)
+	if p.Command == nil && p.Pools != nil {
+		delete(object, "command")
+	}
 	sorted, _ := json.Marshal(object)
 	return sorted
 }

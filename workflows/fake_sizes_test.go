@@ -77,6 +77,7 @@ func (f fakeTemporal) describeMany(req *ws.DescribeTaskQueueRequest) *ws.Describ
 }
 
 func (w *world) processedAt(build string, at time.Time) (n int32) {
+	n = w.forgottenCalls[build]
 	for _, each := range w.calls {
 		if each.build == build && !each.served.IsZero() && !each.served.After(at) {
 			n++

@@ -49,6 +49,7 @@ type openWork struct {
 	tasks       []*task
 	// calls are the workflow tasks and queries for old builds.
 	calls             []*call
+	forgottenCalls    map[string]int32
 	lacksEnhancedMode bool
 	// heavy has the second pool of each build that has one.
 	heavy   map[string]*heavyPool

@@ -171,7 +171,8 @@ func newWorld(now time.Time) *world {
 		home: "here", compute: map[string]*compute{}, archived: map[string]bool{}, outsiders: map[string][]string{},
 		toRamp: map[string]float64{}, checks: map[string]string{}, backlog: map[string]time.Duration{},
 		openWork: openWork{
-			usualQueues: []string{"orders"}, heavy: map[string]*heavyPool{}, beats: map[string]beat{}, rivals: map[string]time.Time{}, schedules: map[string]*schedule{},
+			usualQueues: []string{"orders"}, heavy: map[string]*heavyPool{}, forgottenCalls: map[string]int32{},
+			beats: map[string]beat{}, rivals: map[string]time.Time{}, schedules: map[string]*schedule{},
 		},
 		maxVersions: 100, reactivation: true, visibilityLag: 200 * time.Millisecond, pollersLinger: pollerTTL, drainAfter: drainageTime,
 		witness: witness{told: map[fact]time.Time{}, seen: map[string]int{}, visited: map[string]time.Time{}, routedUnseen: map[string]bool{}},

@@ -94,6 +94,7 @@ func TestAdoptedVersionKeepsTheConfigMapThatItReads(t *testing.T) {
 
 	a := &Adoption{adoptees: []*adoptee{orphaned}}
 	found := foundAttachment{Unstructured: own.render(own.attachments[0], warm(orphaned.version), orphaned.deployment)}
-	require.NoError(t, a.assign(found, blueprintOf(t, attaching(unread))))
+	orphaned.spec = blueprintOf(t, attaching(unread))
+	require.NoError(t, a.assign(found))
 	require.Empty(t, orphaned.attachments, "its copy must not be marked as the spec's other ConfigMap")
 }

@@ -49,6 +49,7 @@ func TestHalfAMarkIsNone(t *testing.T) {
 		d := newDeployment(someVersion)
 		delete(d.Labels, key)
 		delete(d.Annotations, key)
-		assert.Empty(t, markedBuild(d, someVersion.Owner), "without %s", key)
+		_, isOwners := markedVersion(d, someVersion.Owner)
+		assert.False(t, isOwners, "without %s", key)
 	}
 }

@@ -10,7 +10,7 @@ func TestABusyVersionIsObservedWithoutWaitingForIt(t *testing.T) {
 	r := newRig(t, idle)
 	pid := r.up()[0]
 	before := r.compute()
-	unlock, err := r.store.lock(t.Context(), lockName(folderName(provider.Version{Owner: owner, BuildID: "v1"})))
+	unlock, err := r.store.lock(t.Context(), lockName(folderName(r.workload.Version)))
 	require.NoError(t, err)
 	defer unlock()
 	require.Equal(t, before, r.compute())

@@ -71,10 +71,11 @@ func (r retiring) waitUntil(w wait.Wait, lookAt time.Time) {
 }
 
 // waitFor records a wait. If its end is not known, then the longer it has lasted, the later comes the next look.
+// The workflows of a version that sleeps cannot end by themselves before it wakes.
 func (r retiring) waitFor(w wait.Wait) {
 	r.waitUntil(w, w.Until)
 	pause := effects.Pause(r.retirement.waitSince, r.fx.Now)
-	leftToWatcher := pause >= effects.MaxBackoff && w.IsWatched()
+	leftToWatcher := (pause >= effects.MaxBackoff || r.isAsleep()) && w.IsWatched()
 	if pause = effects.Unwatched(pause); w.Until.IsZero() && !leftToWatcher && pause < r.facts.Policy.Probe.Interval.Value() {
 		r.retirement.lookAt = r.fx.Now.Add(pause)
 	}

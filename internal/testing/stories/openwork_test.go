@@ -19,7 +19,13 @@ import (
 // startExport starts a workflow that is not pinned, whose one activity runs on the story's queue until endExports.
 func (s *story) startExport(workflowQueue string) client.WorkflowRun {
 	s.t.Helper()
-	run, err := s.temporal.ExecuteWorkflow(s.t.Context(), client.StartWorkflowOptions{ID: s.name + "-" + uuid.NewString(), TaskQueue: workflowQueue}, "Export", s.queue)
+	return s.startExportOn(workflowQueue, s.queue)
+}
+
+// startExportOn returns once the activity of this or an earlier export runs.
+func (s *story) startExportOn(workflowQueue, activityQueue string) client.WorkflowRun {
+	s.t.Helper()
+	run, err := s.temporal.ExecuteWorkflow(s.t.Context(), client.StartWorkflowOptions{ID: s.name + "-" + uuid.NewString(), TaskQueue: workflowQueue}, "Export", activityQueue)
 	require.NoError(s.t, err)
 	s.await("the activity to start", func() error {
 		_, err := os.Stat(filepath.Join(s.traceDir(), ".copying"))

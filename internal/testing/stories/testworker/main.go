@@ -25,6 +25,7 @@ var (
 	traces      = flag.String("traces", "", "the story's `folder` of traces")
 	queues      = flag.String("queues", "", "the task queues to poll, with commas between them")
 	code        = flag.String("code", "", "what workflows answer with, in place of the build id")
+	signOn      = flag.String("sign-on", "", "the task `queue` of an order's activity, if not the order's own")
 	crash       = flag.String("crash", "", "print this `text` and exit with status 3")
 	neverPoll   = flag.Bool("never-poll", false, "stay up without polling")
 	pollAs      = flag.String("poll-as", "", "poll under this build `id`, whatever the environment says")
@@ -150,7 +151,7 @@ func order(ctx workflow.Context, wait bool) (signed string, err error) {
 	if wait {
 		workflow.GetSignalChannel(ctx, "finish").Receive(ctx, nil)
 	}
-	ctx = workflow.WithStartToCloseTimeout(ctx, 10*time.Second+*work)
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: *signOn, StartToCloseTimeout: 10*time.Second + *work})
 	err = workflow.ExecuteActivity(ctx, "Sign").Get(ctx, &signed)
 	return signed, err
 }

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/worker"
@@ -21,10 +22,12 @@ import (
 )
 
 var (
-	queue    = flag.String("queue", "", "the task `queue` to poll; with none, only stay up")
-	code     = flag.String("code", "", "what workflows answer with, in place of the build id")
-	crash    = flag.String("crash", "", "print this `text` and exit with status 3")
-	lingerOn = flag.String("linger-on", "", "after SIGTERM, stop polling but stay up for as long as this `address` takes connections")
+	queue          = flag.String("queue", "", "the task `queue` to poll; with none, only stay up")
+	code           = flag.String("code", "", "what workflows answer with, in place of the build id")
+	signOn         = flag.String("sign-on", "", "have an activity on this task `queue` give the answer")
+	onlyActivities = flag.Bool("only-activities", false, "take activities, in place of workflow tasks")
+	crash          = flag.String("crash", "", "print this `text` and exit with status 3")
+	lingerOn       = flag.String("linger-on", "", "after SIGTERM, stop polling but stay up for as long as this `address` takes connections")
 )
 
 func main() {
@@ -71,18 +74,29 @@ func poll(stop context.Context) error {
 		UseVersioning:             true,
 		Version:                   worker.WorkerDeploymentVersion{DeploymentName: os.Getenv("TEMPORAL_DEPLOYMENT_NAME"), BuildID: build},
 		DefaultVersioningBehavior: workflow.VersioningBehaviorPinned,
-	}, LocalActivityWorkerOnly: true})
-	// Order answers with the code that ran it, if need be after a signal.
-	w.RegisterWorkflowWithOptions(func(ctx workflow.Context, wait bool) (string, error) {
-		if wait {
-			workflow.GetSignalChannel(ctx, "finish").Receive(ctx, nil)
-		}
-		return cmp.Or(*code, build), nil
-	}, workflow.RegisterOptions{Name: "Order"})
+	}, LocalActivityWorkerOnly: !*onlyActivities, DisableWorkflowWorker: *onlyActivities})
+	if *code = cmp.Or(*code, build); *onlyActivities {
+		w.RegisterActivityWithOptions(func() (string, error) { return *code, nil }, activity.RegisterOptions{Name: "Sign"})
+	} else {
+		w.RegisterWorkflowWithOptions(order, workflow.RegisterOptions{Name: "Order"})
+	}
 	if err := w.Start(); err != nil {
 		return err
 	}
 	<-stop.Done()
 	w.Stop()
 	return nil
+}
+
+// order answers with the code that ran it, if need be after a signal.
+func order(ctx workflow.Context, wait bool) (signed string, err error) {
+	if wait {
+		workflow.GetSignalChannel(ctx, "finish").Receive(ctx, nil)
+	}
+	if *signOn == "" {
+		return *code, nil
+	}
+	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: *signOn, StartToCloseTimeout: 10 * time.Second})
+	err = workflow.ExecuteActivity(ctx, "Sign").Get(ctx, &signed)
+	return signed, err
 }
