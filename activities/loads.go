@@ -119,10 +119,15 @@ func addProcesses(load *wire.Load, beats []*workerpb.WorkerHeartbeat, queues []s
 	}
 }
 
-// shortTask is as long as a task may take on average, if its worker is to be stopped while busy.
-const shortTask = 5 * time.Second
+// A worker is never idle if it runs at least manyTasks, and no kind of them takes longer than shortTask on average.
+// One that runs fewer, and is never seen with none, probably has a long one among them.
+const (
+	shortTask = 5 * time.Second
+	manyTasks = 5
+)
 
 func processOf(beats []*workerpb.WorkerHeartbeat) (p wire.Process, processed int64) {
+	running, hasLongTasks := 0.0, false
 	for _, beat := range beats {
 		p.Host, p.Interval = beat.GetHostInfo().GetHostName(), beat.GetElapsedSinceLastHeartbeat().AsDuration()
 		p.PID, _ = strconv.Atoi(beat.GetHostInfo().GetProcessId()) // No provider takes 0 for a process of its own.
@@ -134,11 +139,12 @@ func processOf(beats []*workerpb.WorkerHeartbeat) (p wire.Process, processed int
 			processed += int64(slots.GetTotalProcessedTasks())
 			// A supplier that goes by memory and CPU has no number of free slots.
 			if used, free := float64(slots.GetCurrentUsedSlots()), float64(max(0, slots.GetCurrentAvailableSlots())); used > 0 {
-				p.IsBusy, p.Use = true, max(p.Use, used/(used+free))
+				p.IsBusy, p.Use, running = true, max(p.Use, used/(used+free)), running+used
 				// The mean time of a task is the tasks under way, divided by those that end each second.
-				p.HasLongTasks = p.HasLongTasks || p.Interval == 0 || used*p.Interval.Seconds() > float64(slots.GetLastIntervalProcessedTasks())*shortTask.Seconds()
+				hasLongTasks = hasLongTasks || p.Interval == 0 || used*p.Interval.Seconds() > float64(slots.GetLastIntervalProcessedTasks())*shortTask.Seconds()
 			}
 		}
 	}
+	p.IsNeverIdle = running >= manyTasks && !hasLongTasks
 	return p, processed
 }

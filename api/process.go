@@ -23,8 +23,7 @@ type Process struct {
 	// Command is the program and its arguments. No shell reads it. It is required, unless every pool has its own.
 	//
 	//schema:minItems 1
-	//schema:optional
-	Command []string `json:"command"`
+	Command []string `json:"command,omitempty"`
 	// Env holds environment variables. A literal value is stored in the history, so pass each
 	// credential as {secret: NAME}.
 	Env map[string]Text `json:"env,omitempty"`
@@ -164,9 +163,6 @@ func (p Process) settings() json.RawMessage {
 	text, _ := json.Marshal(p)
 	var object map[string]json.RawMessage
 	_ = json.Unmarshal(text, &object)
-	if p.Command == nil && p.Pools != nil {
-		delete(object, "command")
-	}
 	sorted, _ := json.Marshal(object)
 	return sorted
 }

@@ -26,6 +26,8 @@ func TestReleasedMarksAndSettingsAreKept(t *testing.T) {
 	addAnnotations(attached, labels.Set{annotationManifest: "any"})
 	releases.Keep(t, "kubernetes", slices.Concat(
 		releases.Fields("settings", reflect.TypeFor[Settings]()),
+		// It is left out only beside pools, since any other settings need one.
+		[]string{"settings.template always"},
 		releases.Values(t, "deployment", d.ObjectMeta), releases.Values(t, "selector", d.Spec.Selector),
 		releases.Values(t, "pod", d.Spec.Template.ObjectMeta), releases.Values(t, "env", d.Spec.Template.Spec.Containers[0].Env),
 		releases.Values(t, "attachment", attached.Object["metadata"]),

@@ -74,6 +74,8 @@ func TestReleasedNamesAreKept(t *testing.T) {
 	releases.Keep(t, "process", slices.Concat(
 		releases.Fields(recordFile, reflect.TypeFor[record]()), releases.Fields(markVariable, reflect.TypeFor[mark]()),
 		releases.Values(t, "states", []state{stateFull, stateZero, stateRemoved}),
+		// It is left out only beside pools, and a record's settings are those of one pool.
+		[]string{recordFile + ".settings.command always"},
 		// Two releases that share a folder must take the same lock.
 		[]string{"lock " + filepath.Join(locksDir, lockName(full.folder())), "copy " + full.Program.copyPath(full.folder())},
 	))

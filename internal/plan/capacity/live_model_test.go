@@ -114,7 +114,7 @@ func (p *pool) work() (isNews bool) {
 		if p.heartbeat > 0 && p.now.Sub(w.readyAt) > 0 && p.now.Sub(w.readyAt)%p.heartbeat == 0 {
 			w.beat = wire.Process{
 				PID: w.id, IsBusy: len(w.ends) > 0, Use: float64(len(w.ends)) / float64(p.slots), Interval: p.heartbeat,
-				HasLongTasks: float64(len(w.ends))*p.heartbeat.Seconds() > 5*float64(w.processed-w.beatProcessed),
+				IsNeverIdle: len(w.ends) >= 5 && float64(len(w.ends))*p.heartbeat.Seconds() <= 5*float64(w.processed-w.beatProcessed),
 			}
 			w.beatAt, w.beatProcessed = p.now, w.processed
 		}

@@ -61,7 +61,7 @@ func TestPoolFollowsItsLoadDownSlowly(t *testing.T) {
 		p.rate /= 10
 		p.run(9 * time.Minute)
 		require.GreaterOrEqual(t, len(p.workers), peak*3/4)
-		p.run(90 * time.Minute)
+		p.run(2 * time.Hour)
 		require.LessOrEqual(t, len(p.workers), 3, p.sizes)
 		require.True(t, p.lastLate.Before(drop), p.sizes)
 	})

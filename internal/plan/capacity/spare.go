@@ -32,8 +32,8 @@ func (r rule) stopSpare(load wire.Load) []wire.Process {
 	if load.HasWork() {
 		limit = freshTime
 	}
-	// Under steady traffic no worker may ever be idle. After a further quiet time, one with short tasks may go.
-	isNeverIdle := r.Live != nil && load.HasWork() && r.Now.Sub(r.Live.ShrinkingSince) >= max(r.Policy.QuietAfter.Value(), usualInterval)
+	// Under heavy traffic no worker is ever idle. After a further quiet time, one with only short tasks may go all the same.
+	hasWaited := r.Live != nil && load.HasWork() && r.Now.Sub(r.Live.ShrinkingSince) >= max(r.Policy.QuietAfter.Value(), usualInterval)
 	// Where nothing can be stopped, such as workers that the provider does not recognise, the looks become rare.
 	earliest := effects.Pause(r.ChangedAt, r.Now)
 	pause, processes := earliest+usualInterval, slices.Clone(load.Processes)
@@ -43,9 +43,7 @@ func (r rule) stopSpare(load wire.Load) []wire.Process {
 		if next < earliest {
 			next += (earliest - next + interval - 1) / interval * interval
 		}
-		if pause, processes[i].IsBusy = min(pause, next), p.IsBusy || p.Age > limit; isNeverIdle {
-			processes[i].IsBusy = p.HasLongTasks
-		}
+		pause, processes[i].IsBusy = min(pause, next), (p.IsBusy || p.Age > limit) && (!hasWaited || !p.IsNeverIdle)
 	}
 	if r.lookAfter(pause); countBusy(processes) == len(processes) || r.Others > 0 && r.isUnheard(load) {
 		return nil

@@ -134,8 +134,8 @@ type Process struct {
 	Use float64 `json:"use,omitempty"`
 	// IsStarting is true if the heartbeat is from before it could have taken a task.
 	IsStarting bool `json:"starting,omitempty"`
-	// HasLongTasks is true if its activities take more than a few seconds on average.
-	HasLongTasks bool `json:"longTasks,omitempty"`
+	// IsNeverIdle is true if it runs so many short tasks at once that no heartbeat is likely to show it with none.
+	IsNeverIdle bool `json:"neverIdle,omitempty"`
 	// Age is that of its oldest heartbeat, and Interval the time between two.
 	Age      time.Duration `json:"age,omitempty"`
 	Interval time.Duration `json:"interval,omitempty"`
