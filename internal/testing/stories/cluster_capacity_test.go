@@ -3,9 +3,12 @@
 package stories
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	deploymentpb "go.temporal.io/api/deployment/v1"
+	"go.temporal.io/api/workflowservice/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -60,6 +63,12 @@ func TestClusterBacklogBringsUpAVersionThatItsAutoscalerLeavesAtZero(t *testing.
 	s.deploy(podSpec{build: "v2"})
 	s.await("the autoscaler to have the count", func() error {
 		return expect(s.kubeDeployment("v1").Labels["tenure/size"] == "full", "it is kept warm")
+	})
+	s.ask("the order's first task to leave the queue's rates", func(ctx context.Context, service workflowservice.WorkflowServiceClient) error {
+		resp, err := service.DescribeWorkerDeploymentVersion(ctx, &workflowservice.DescribeWorkerDeploymentVersionRequest{
+			Namespace: s.namespace, DeploymentVersion: &deploymentpb.WorkerDeploymentVersion{DeploymentName: s.name, BuildId: "v1"}, ReportTaskQueueStats: true,
+		})
+		return expect(err == nil && resp.GetVersionTaskQueues()[0].GetStats().GetTasksDispatchRate() == 0, "it has not, or %v", err)
 	})
 	// No KEDA runs. This is all that one does which cannot see a version's backlog.
 	_, err := s.cluster.AppsV1().Deployments(s.cluster.Namespace).Patch(t.Context(), s.kubeDeployment("v1").Name, types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{})

@@ -58,8 +58,9 @@ func TestClusterPoolsRollOutSleepAndRetireAsOneVersion(t *testing.T) {
 }
 
 func TestClusterAdoptsWorkerGroupsAsPools(t *testing.T) {
-	s := beginOnCluster(t)
+	s := prepareOnCluster(t)
 	s.name = s.cluster.Namespace + "/orders"
+	s.serve()
 	flows := fmt.Sprintf(`{spec: {hostNetwork: true, containers: [{name: worker, image: %q, args: [-queue, %s, -sign-on, %s]}]}}`, s.image, s.queue, s.heavyQueue())
 	variables := fmt.Sprintf(`name: worker, env: [{name: TEMPORAL_ADDRESS, value: %q}, {name: TEMPORAL_NAMESPACE, value: %s}, {name: TEMPORAL_DEPLOYMENT_NAME, value: %s}, {name: TEMPORAL_WORKER_BUILD_ID, value: v1}]`,
 		s.address, s.namespace, s.name)
