@@ -135,6 +135,14 @@ func TestWorkThatComesAsAVersionFallsAsleepIsDone(t *testing.T) {
 	}
 }
 
+func TestSleepingVersionCostsNoCountAndGoesWhenItsWorkflowIsTerminated(t *testing.T) {
+	s, open := asleep(t)
+	require.Empty(t, s.memo.Watch.Look.Count)
+	open.closed = true
+	s.until(10*time.Minute, "the end of its wait", func() bool { return s.version("v1").State == api.StateDrained })
+	s.untilGone(26*time.Hour, "v1")
+}
+
 func TestVersionWithSteadyWorkNeverSleeps(t *testing.T) {
 	s, _ := drainingWith(t, settings{Replicas: 3}, sleeps)
 	for range 24 {

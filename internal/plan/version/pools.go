@@ -95,11 +95,6 @@ func (v *Version) isShort(seen *wire.Compute) bool {
 	})
 }
 
-// isAsleep reports whether every pool waits for work with no worker.
-func (v *Version) isAsleep() bool {
-	return len(v.pools) > 0 && !slices.ContainsFunc(v.pools, func(p wire.Pool) bool { return !p.Capacity.IsAsleep() || p.Workers.Desired > 0 })
-}
-
 func (v *Version) hasUnwrittenSize() bool {
 	return slices.ContainsFunc(v.pools, func(p wire.Pool) bool { return p.Written != p.Capacity.Size })
 }

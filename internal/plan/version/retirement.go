@@ -75,7 +75,7 @@ func (r retiring) waitUntil(w wait.Wait, lookAt time.Time) {
 func (r retiring) waitFor(w wait.Wait) {
 	r.waitUntil(w, w.Until)
 	pause := effects.Pause(r.retirement.waitSince, r.fx.Now)
-	leftToWatcher := (pause >= effects.MaxBackoff || r.isAsleep()) && w.IsWatched()
+	leftToWatcher := (pause >= effects.MaxBackoff || wire.AreAsleep(r.pools)) && w.IsWatched()
 	if pause = effects.Unwatched(pause); w.Until.IsZero() && !leftToWatcher && pause < r.facts.Policy.Probe.Interval.Value() {
 		r.retirement.lookAt = r.fx.Now.Add(pause)
 	}

@@ -20,6 +20,11 @@ type Pool struct {
 	Capacity Capacity `json:"capacity,omitzero"`
 }
 
+// AreAsleep reports whether each of a version's pools waits for work with no worker.
+func AreAsleep(pools []Pool) bool {
+	return len(pools) > 0 && !slices.ContainsFunc(pools, func(p Pool) bool { return !p.Capacity.IsAsleep() || p.Workers.Desired > 0 })
+}
+
 // Range is scale.min and scale.max. The zero value is none.
 type Range struct {
 	Min int `json:"min,omitempty"`
