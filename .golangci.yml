@@ -134,7 +134,7 @@ linters:
           deny:
             - {pkg: github.com/tenure/tenure, desc: "what the machines share knows none of them"}
         machines:
-          files: ["**/internal/plan/routing/*.go", "**/internal/plan/rollout/*.go", "**/internal/plan/version/*.go", "**/internal/plan/health/*.go", "**/internal/plan/checks/*.go", "**/internal/plan/rescue/*.go", "**/internal/plan/deletion/*.go", "**/internal/plan/builds/*.go", "**/internal/plan/probe/*.go", "**/internal/plan/serving/*.go", "**/internal/plan/notify/*.go", "**/internal/plan/sweep/*.go", "**/internal/plan/capacity/*.go", "!$test"]
+          files: ["**/internal/plan/routing/*.go", "**/internal/plan/rollout/*.go", "**/internal/plan/version/*.go", "**/internal/plan/health/*.go", "**/internal/plan/checks/*.go", "**/internal/plan/replays/*.go", "**/internal/plan/rescue/*.go", "**/internal/plan/deletion/*.go", "**/internal/plan/builds/*.go", "**/internal/plan/probe/*.go", "**/internal/plan/serving/*.go", "**/internal/plan/notify/*.go", "**/internal/plan/sweep/*.go", "**/internal/plan/capacity/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/tenure/tenure/api
@@ -181,6 +181,20 @@ linters:
           deny:
             - {pkg: github.com/tenure/tenure, desc: "a survey gives no verdict, and so knows no machine"}
             - {pkg: go.temporal.io, desc: a survey reads through its source}
+        replay:
+          files: ["**/internal/replay/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenure/tenure/api
+            - github.com/tenure/tenure/activities/provider$
+            - github.com/tenure/tenure/internal/visibility
+            - github.com/tenure/tenure/internal/words
+            - github.com/tenure/tenure/internal/sleep
+            - github.com/tenure/tenure/internal/errchain
+          deny:
+            - {pkg: github.com/tenure/tenure, desc: "a replay knows no machine and no provider"}
+            - {pkg: go.temporal.io/sdk/client, desc: "a replay only reads, through its source"}
+            - {pkg: log, desc: "histories are users' data, and are never logged"}
         provider:
           files: ["**/activities/provider/**", "!$test"]
           list-mode: lax
@@ -188,6 +202,7 @@ linters:
             - github.com/tenure/tenure/api
             - github.com/tenure/tenure/activities/internal/described
             - github.com/tenure/tenure/activities/provider
+            - github.com/tenure/tenure/internal/replay/local
             - github.com/tenure/tenure/internal/input
             - github.com/tenure/tenure/internal/buildid
             - github.com/tenure/tenure/internal/protocol
@@ -195,7 +210,7 @@ linters:
             - github.com/tenure/tenure/internal/sleep
             - github.com/tenure/tenure/internal/errchain
           deny:
-            - {pkg: github.com/tenure/tenure, desc: "a provider may use only api, buildid, protocol, input, the plumbing and the provider interfaces"}
+            - {pkg: github.com/tenure/tenure, desc: "a provider may use only api, buildid, protocol, input, replay/local, the plumbing and the provider interfaces"}
         activities:
           files: ["**/activities/*.go", "!$test"]
           list-mode: lax
@@ -214,8 +229,9 @@ linters:
             - github.com/tenure/tenure/internal/terminal
             - github.com/tenure/tenure/internal/watch
             - github.com/tenure/tenure/internal/survey
+            - github.com/tenure/tenure/internal/replay$
           deny:
-            - {pkg: github.com/tenure/tenure, desc: "activities may use only api, plan, watch, survey, protocol, visibility, the plumbing and the provider interfaces"}
+            - {pkg: github.com/tenure/tenure, desc: "activities may use only api, plan, watch, survey, replay, protocol, visibility, the plumbing and the provider interfaces"}
         workflows:
           files: ["**/workflows/*.go", "!$test"]
           list-mode: lax

@@ -104,6 +104,8 @@ func Register(to worker.ActivityRegistry, opts Options) watch.Sources {
 	register(r, wire.DeleteVersion, a.deleteVersion)
 	register(r, wire.RemoveCompute, a.removeCompute)
 	register(r, wire.DiscardBuild, a.discardBuild)
+	register(r, wire.Replay, a.replayHistories)
+	register(r, wire.EndReplay, a.endReplay)
 	register(r, wire.CheckHealth, a.checkHealth)
 	register(r, wire.StartCheck, a.startCheck)
 	register(r, wire.AwaitCheck, a.awaitCheck)

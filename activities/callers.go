@@ -98,6 +98,8 @@ func deploymentOf(input any) string {
 		return req.Deployment
 	case wire.HealthRequest:
 		return req.Deployment
+	case wire.ReplayRequest:
+		return req.Deployment
 	case wire.RunRequest:
 		return req.Deployment
 	case wire.RescueRequest:

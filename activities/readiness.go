@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	workerpb "go.temporal.io/api/worker/v1"
+
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/plan/readiness"
 	"github.com/tenure/tenure/internal/plan/wire"
@@ -28,6 +30,9 @@ const (
 func (a *activities) awaitWorkers(ctx context.Context, req wire.AwaitRequest) (wire.Readiness, error) {
 	w := &workerWait{activities: a, req: req, end: time.Now().Add(req.PollFor)}
 	err := poll(ctx, req.PollFor, func(last bool) (bool, error) { return w.look(ctx, last) })
+	if err == nil && req.Needs.Inheritance && w.verdict().Ready {
+		w.found.MayInherit = a.temporal.mayInherit(ctx, req.Deployment, w.found.Queues)
+	}
 	return w.found, err
 }
 
@@ -173,8 +178,27 @@ func (w *workerWait) findQueues(ctx context.Context) (err error) {
 		}
 		r.Queues[i].Polled = r.Queues[i].Polled || justPolled || r.Check != nil
 	}
+	if r.Record != nil && !w.isNew() {
+		w.findBusy(ctx)
+	}
 	w.confirmReturn(ctx)
 	return nil
+}
+
+// findBusy counts a queue as polled if a live worker runs tasks from it. One whose slots are all in use does not poll.
+func (w *workerWait) findBusy(ctx context.Context) {
+	queues := w.found.Queues
+	if !slices.ContainsFunc(queues, func(q wire.Queue) bool { return !q.Polled }) {
+		return
+	}
+	// Without heartbeats the queue stays unpolled.
+	beats, _ := w.temporal.lastHeartbeats(ctx, w.req.Deployment, w.req.Version.BuildID)
+	for i, q := range queues {
+		queues[i].Polled = q.Polled || slices.ContainsFunc(beats, func(beat *workerpb.WorkerHeartbeat) bool {
+			isLive := beatWithin(beat, time.Since(w.since)) && !isOverdue(beat)
+			return isLive && beat.GetTaskQueue() == q.Name && workOf(beat)[q.Type].slots.GetCurrentUsedSlots() > 0
+		})
+	}
 }
 
 // confirmReturn asks a build that has stood idle to answer before it gets traffic back, since its last poll may be a minute old.

@@ -35,6 +35,8 @@ type rescuer struct {
 	req wire.RescueRequest
 	// permanentOnly is set once the server has shown that it has no one-time override.
 	permanentOnly atomic.Bool
+	// breaks says, by workflow id, how the destination would break a workflow.
+	breaks map[string]string
 }
 
 func (r *rescuer) isSource(v *deploymentpb.WorkerDeploymentVersion) bool {
@@ -55,13 +57,14 @@ func (r *rescuer) isBad(v *deploymentpb.WorkerDeploymentVersion) bool {
 func (a *activities) rescueWorkflows(ctx context.Context, req wire.RescueRequest) (wire.Batch, error) {
 	ctx, cancel := context.WithTimeout(ctx, rescueTime)
 	defer cancel()
-	r := &rescuer{temporalAPI: a.temporal, req: req}
+	r := &rescuer{temporalAPI: a.temporal, req: req, breaks: map[string]string{}}
+	noReplay := a.replayFirst(ctx, r)
 	var group sync.WaitGroup
 	for i := range req.Workflows {
 		group.Go(func() { r.advance(ctx, &req.Workflows[i]) })
 	}
 	group.Wait()
-	return wire.Batch{Workflows: req.Workflows}, nil
+	return wire.Batch{Workflows: req.Workflows, NoReplay: noReplay}, nil
 }
 
 func (r *rescuer) advance(ctx context.Context, w *wire.Stranded) {
@@ -110,6 +113,12 @@ func (r *rescuer) step(ctx context.Context, w *wire.Stranded) (again bool, _ err
 	switch {
 	case !isOpen(resp):
 		r.concludeClosed(w, resp)
+		return false, nil
+	case r.isBad(pinnedTo(info)) && r.breaks[string(w.ID)] != "":
+		conclude(w, api.OutcomeBroken, r.breaks[string(w.ID)])
+		return false, nil
+	case r.isBad(pinnedTo(info)) && r.awaitsReplay(w):
+		// This job has only just confirmed it, and the next will replay it.
 		return false, nil
 	case r.isBad(pinnedTo(info)):
 		return true, r.send(ctx, w, resp)

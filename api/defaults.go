@@ -50,7 +50,7 @@ func (r Rollout) withDefaults() Rollout {
 	}
 	r.Probation = orDefault(r.Probation, defaultProbation)
 	r.DropTaskQueues, r.TakeTaskQueues = cloneList(r.DropTaskQueues), cloneList(r.TakeTaskQueues)
-	r.Gate, r.Health = r.Gate.withDefaults(), r.Health.withDefaults()
+	r.Replay, r.Gate, r.Health = r.Replay.WithDefaults(), r.Gate.withDefaults(), r.Health.withDefaults()
 	return r
 }
 

@@ -29,6 +29,9 @@ rollout:
   deadline: 10m
   bake: 2m
   probation: 24h
+  replay:
+    enabled: true
+    maxWorkflows: 500
   health:
     enabled: true
     tolerance: 0.05
@@ -48,6 +51,7 @@ scale:
 func TestDefaultsKeepWhatIsGiven(t *testing.T) {
 	spec := ordersSpec(t)
 	spec.Rollout.Health.Tolerance, spec.Rollout.Health.Slowdown, spec.Rollout.Probation = new(0.0), new(0.0), duration(time.Hour)
+	spec.Rollout.Replay = api.Replay{Enabled: new(false), MaxWorkflows: new(1)}
 	spec.Scale = api.Scale{Draining: new(0), QueueDelay: duration(time.Second), QuietAfter: duration(time.Hour)}
 	spec.Request = api.Request{ID: "r1", Sequence: new(int64(4))}
 	assert.Equal(t, spec, spec.WithDefaults())

@@ -69,8 +69,8 @@ func TestSpecSizeIsThatOfItsStoredForm(t *testing.T) {
 }
 
 func TestSpecValuesAreCountedInItsStoredForm(t *testing.T) {
-	// The defaults and this spec's own keys are 49 values.
-	const room = 20_000 - 49
+	// The defaults and this spec's own keys are 55 values.
+	const room = 20_000 - 55
 	padded := func(n int) api.Spec {
 		spec := minimalSpec()
 		spec.Compute = api.Compute{Provider: "acme", Settings: json.RawMessage(`{"a":[0` + strings.Repeat(",0", n-1) + `]}`)}

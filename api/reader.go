@@ -97,6 +97,7 @@ var sections = []struct {
 	{reflect.TypeFor[Rollout](), "under rollout"},
 	{reflect.TypeFor[Step](), "in an item of rollout.steps"},
 	{reflect.TypeFor[Health](), "under rollout.health"},
+	{reflect.TypeFor[Replay](), "under rollout.replay"},
 	{reflect.TypeFor[Probe](), "under probe"},
 	{reflect.TypeFor[Retire](), "under retire"},
 	{reflect.TypeFor[Scale](), "under scale"},

@@ -81,7 +81,7 @@ func fillDefaults(t *testing.T, value any, schema *spectest.Schema) {
 func TestSchemaHasTheReadersDefaults(t *testing.T) {
 	// Every section is there. The strategy's default depends on the steps, which a schema cannot say.
 	const sections = processSpec + `
-rollout: {strategy: progressive, steps: [{percent: 1}], gate: {workflow: A}, health: {checks: [{workflow: B}]}}
+rollout: {strategy: progressive, steps: [{percent: 1}], replay: {}, gate: {workflow: A}, health: {checks: [{workflow: B}]}}
 probe: {}
 retire: {}
 scale: {}

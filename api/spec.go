@@ -104,6 +104,8 @@ type Rollout struct {
 	//
 	//schema:taskQueues
 	TakeTaskQueues []string `json:"takeTaskQueues,omitempty"`
+	// Replay tries the build on the histories of the open workflows that it would inherit.
+	Replay Replay `json:"replay,omitzero"`
 	// Gate is a workflow that must pass on the new build before it gets traffic.
 	Gate *Gate `json:"gate,omitempty"`
 	// Health says how the build is judged by its traffic.

@@ -30,6 +30,7 @@ const (
 	ReasonStartingWorkers    Reason = "StartingWorkers"
 	ReasonWaitingForPollers  Reason = "WaitingForPollers"
 	ReasonWaitingForCapacity Reason = "WaitingForCapacity"
+	ReasonReplay             Reason = "Replay"
 	ReasonGate               Reason = "Gate"
 	ReasonCheckingHealth     Reason = "CheckingHealth"
 	ReasonComparing          Reason = "Comparing"
@@ -66,6 +67,7 @@ const (
 	ReasonDeadlineExceeded Reason = "DeadlineExceeded"
 	ReasonComputeRejected  Reason = "ComputeRejected"
 	ReasonValidationFailed Reason = "ValidationFailed"
+	ReasonReplayFailed     Reason = "ReplayFailed"
 	ReasonGateFailed       Reason = "GateFailed"
 	ReasonUnhealthy        Reason = "Unhealthy"
 
@@ -107,6 +109,7 @@ type Status struct {
 	Step  int    `json:"step,omitempty"`
 	// Until is when the hold or the bake ends, while its clock runs.
 	Until  time.Time     `json:"until,omitzero"`
+	Replay *ReplayStatus `json:"replay,omitempty"`
 	Gate   *GateStatus   `json:"gate,omitempty"`
 	Health *HealthStatus `json:"health,omitempty"`
 	Rescue *RescueStatus `json:"rescue,omitempty"`
@@ -228,7 +231,7 @@ const (
 	EventDegraded  EventKind = "Degraded"
 	EventRecovered EventKind = "Recovered"
 
-	// EventHealth is a gate that passed, a step that ended on thin evidence, or a turn in the judging of a build.
+	// EventHealth is a replay that ended, a gate that passed, a step that ended on thin evidence, or a turn in the judging of a build.
 	EventHealth EventKind = "Health"
 	// EventComputeSet and EventComputeFailed end a set-compute-provider.
 	EventComputeSet    EventKind = "ComputeSet"

@@ -118,6 +118,7 @@ func (r Rollout) validate(f *faults) {
 	f.check("rollout.deadline", checkDuration(r.Deadline))
 	f.check("rollout.bake", checkDuration(r.Bake))
 	f.check("rollout.probation", checkDuration(r.Probation))
+	r.Replay.validate(f)
 	if r.Gate != nil {
 		r.Gate.validate(f, "rollout.gate")
 	}

@@ -275,3 +275,14 @@ func TestRetireEndsAWakeForGood(t *testing.T) {
 	s.do(api.CommandWake, `{"buildId": "v1", "for": "1m"}`)
 	s.untilWorkers(5*time.Minute, "v1", 0)
 }
+
+func TestShorterQuietTimeHoldsAtOnce(t *testing.T) {
+	for _, first := range []string{"10m", "5h"} {
+		t.Run(first, func(t *testing.T) {
+			s, _ := drainingWith(t, settings{Replicas: 3}, hourly, `"scale": {"quietAfter": "`+first+`"}`)
+			s.run(2 * time.Minute)
+			s.apply("v2", noBake, hourly, `"scale": {"quietAfter": "10s"}`)
+			s.untilWorkers(2*time.Minute, "v1", 1)
+		})
+	}
+}

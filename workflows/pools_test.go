@@ -243,3 +243,11 @@ func TestNextWorkflowTakesNoWorkerFromADrainingVersionThatHadARange(t *testing.T
 	require.Equal(t, 4, s.workersOf("v1"))
 	s.untilWorkers(time.Hour, "v1", 3)
 }
+
+func TestPoolWithItsOwnMaximumHasTheSpecsMinimum(t *testing.T) {
+	for most, want := range map[int]int{4: 3, 2: 2} {
+		s := newSim(t)
+		s.release("v1", pooled("v1", poolSettings{Scale: api.Scale{Max: new(most)}}), `"scale": {"min": 3, "max": 5}`)
+		require.Equal(t, want, s.heavyWorkers("v1"))
+	}
+}

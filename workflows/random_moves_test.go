@@ -434,7 +434,7 @@ func drawPerson(d *dice) func(*player) {
 
 func drawMishap(d *dice) func(*player) {
 	kind := choose(d, "Set", "SetRamp", "SetCurrent", "SetCurrent", "SetCompute", "SetCompute", "Fence", "ScaleDown", "DeleteVersion", "Remove",
-		"Count", "Await", "Validate", "CheckHealth", "StartCheck", "EndCheck", "RescueWorkflows", "")
+		"Count", "Await", "Validate", "CheckHealth", "StartCheck", "EndCheck", "Replay", "EndReplay", "RescueWorkflows", "")
 	m := choose(d, mishap{hang: true}, mishap{loseAnswer: true}, mishap{slow: 5 * time.Second}, mishap{slowAnswer: 5 * time.Second},
 		mishap{slowAnswer: 2 * time.Minute}, mishap{hang: true, landAfter: 25 * time.Second}, mishap{hang: true, landAfter: 90 * time.Second})
 	return func(p *player) {

@@ -10,7 +10,7 @@ import (
 // These are the jobs of a rollout, which brings the target up, verifies it, ramps,
 // promotes or withdraws. Routing gets one write at a time:
 //
-//	SetComputeProvider -> AwaitWorkers -> (gate)
+//	SetComputeProvider -> AwaitWorkers -> (Replay) -> (gate)
 //	                   -> AwaitWorkers -> SetRamp -> (hold) -> ...
 //	                   -> AwaitWorkers -> SetCurrent -> (bake)
 //
@@ -46,6 +46,8 @@ func (d *deployment) startRolloutJob(c call) pending {
 		return execute(c, routingTimeout, plan.DeploymentRequest(s, job), asView)
 	case wire.CreateDeployment, wire.DeleteDeployment:
 		return execute(c, routingTimeout, plan.DeploymentRequest(s, job), asWrite)
+	case wire.Replay, wire.EndReplay:
+		return execute(c, awaitTimeout, plan.ReplayRequest(s, job), func(r *wire.Result) *wire.Replayed { return &r.Replayed })
 	case wire.CheckHealth:
 		return execute(c, lookTimeout, plan.HealthRequest(s, job), func(r *wire.Result) *wire.Traffic { return &r.Traffic })
 	case wire.StartCheck, wire.EndCheck:

@@ -1,7 +1,7 @@
 // Package provider says what Tenure needs from whatever runs workers.
 //
 // Every provider is a [Provider]. One that starts and stops workers itself is
-// also a [Runner], and may be a [Watcher], an [Archiver], a [Placer], a [Recaller] or a [Pooler].
+// also a [Runner], and may be a [Watcher], an [Archiver], a [Placer], a [Recaller], a [Pooler] or a [Replayer].
 // Package providertest checks an implementation against the rules written here.
 //
 // Any call can run twice, run at the same time as a call for another version,

@@ -551,6 +551,18 @@ spec:
                         proven themselves are still judged after the rollout is Ready. 0s is
                         not at all, and is the default if there is no bake.
                       x-kubernetes-preserve-unknown-fields: true
+                    replay:
+                      description: replay tries the build on the histories of the open workflows
+                        that it would inherit.
+                      properties:
+                        enabled:
+                          description: enabled is false to skip it, in a rollout and in a rescue.
+                          type: boolean
+                        maxWorkflows:
+                          description: maxWorkflows is how many histories are replayed at most.
+                          type: integer
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     steps:
                       description: steps are the stages of a progressive rollout, in rising
                         order.
@@ -875,6 +887,86 @@ spec:
                   type: string
                 reason:
                   type: string
+                replay:
+                  properties:
+                    breaks:
+                      description: breaks are examples, with one of each type before a second
+                        of any.
+                      items:
+                        properties:
+                          event:
+                            description: event and EventType are the first event written by
+                              the workflow task that does not replay. Event is 0 if that was
+                              not found.
+                            type: integer
+                          eventType:
+                            type: string
+                          message:
+                            description: message is the SDK's, without any of the workflow's
+                              data.
+                            type: string
+                          runId:
+                            type: string
+                          type:
+                            type: string
+                          workflowId:
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    broken:
+                      type: integer
+                    brokenBefore:
+                      description: brokenBefore cannot be replayed by the current build either,
+                        and so are no evidence.
+                      type: integer
+                    gaps:
+                      description: gaps say why workflows were not checked.
+                      items:
+                        properties:
+                          why:
+                            type: string
+                          workflows:
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    message:
+                      type: string
+                    notChecked:
+                      type: integer
+                    open:
+                      description: open is how many workflows the build would inherit. The counts
+                        are of those that were chosen.
+                      type: integer
+                    passed:
+                      type: integer
+                    types:
+                      description: types has the same counts for each workflow type, those that
+                        broke first.
+                      items:
+                        properties:
+                          broken:
+                            type: integer
+                          brokenBefore:
+                            description: brokenBefore cannot be replayed by the current build
+                              either, and so are no evidence.
+                            type: integer
+                          notChecked:
+                            type: integer
+                          passed:
+                            type: integer
+                          type:
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    verdict:
+                      description: verdict is Unknown while it runs, and NotEnoughEvidence if
+                        none broke and some could not be checked.
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 rescue:
                   properties:
                     dryRun:

@@ -22,6 +22,8 @@ import (
 	"github.com/tenure/tenure/internal/errchain"
 	"github.com/tenure/tenure/internal/httpurl"
 	"github.com/tenure/tenure/internal/sleep"
+
+	"github.com/tenure/tenure/internal/protocol"
 )
 
 const (
@@ -59,7 +61,7 @@ func (c *remoteCodec) intercept(ctx context.Context, method string, req, reply a
 	request, isMessage := req.(proto.Message)
 	answer, isAnswer := reply.(proto.Message)
 	// The server itself reads the payloads of these: a version's compute settings.
-	if !isMessage || !isAnswer || strings.Contains(method, "WorkerDeployment") {
+	if !isMessage || !isAnswer || strings.Contains(method, "WorkerDeployment") || protocol.WantsAsStored(ctx) {
 		return invoke(ctx, method, req, reply, cc, opts...)
 	}
 	// The SDK sends the same request again when it retries.

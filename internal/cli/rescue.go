@@ -26,8 +26,8 @@ func (a *app) rescue() *cobra.Command {
 		Long: `Bring the destination's workers up, take every open workflow of a build off it,
 and report what became of each. The exit code is 1 if any is broken or left behind.
 
-move sends each pinned workflow to the destination as it stands, and puts it back
-if the destination's code cannot replay what the bad build wrote. reset takes each
+move sends each pinned workflow to the destination as it stands, unless the
+destination's code cannot replay what the bad build wrote. reset takes each
 back to before its first task on the bad build, so whatever it did since happens
 again. Auto-upgrade workflows are tried on the current build, and reset only if
 they break there. Try either mode on one workflow first, with --query.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"go.temporal.io/sdk/temporal"
 )
@@ -32,8 +33,12 @@ type sdkLog struct{ to *slog.Logger }
 // routineTags are added by the SDK to every line.
 var routineTags = []string{"Namespace", "TaskQueue", "WorkerID", "WorkflowType", "RunID", "ActivityID", "Attempt"}
 
-// saidTwice is followed by "Stopped Worker".
-const saidTwice = "Worker has been stopped."
+const (
+	// saidTwice is followed by "Stopped Worker".
+	saidTwice = "Worker has been stopped."
+	// largeMemo is said from 2 KiB on, which the memo of a deployment with a few versions has. Temporal takes 2 MiB.
+	largeMemo = "[TMPRL1103] Attempted to upload memo with size that exceeded the warning limit"
+)
 
 func (l sdkLog) Debug(msg string, tags ...any) { l.log(slog.LevelDebug, msg, tags) }
 func (l sdkLog) Info(msg string, tags ...any)  { l.log(slog.LevelInfo, msg, tags) }
@@ -47,7 +52,7 @@ func (l sdkLog) log(level slog.Level, msg string, tags []any) {
 		return
 	}
 	attrs := slog.Group("", tags...).Value.Group()
-	if slices.ContainsFunc(attrs, isCancellation) || msg == saidTwice {
+	if slices.ContainsFunc(attrs, isCancellation) || msg == saidTwice || strings.HasPrefix(msg, largeMemo) {
 		return
 	}
 	named := slices.ContainsFunc(attrs, func(a slog.Attr) bool { return a.Key == "deployment" })

@@ -24,6 +24,9 @@ func printProgress(out *stream, status api.Status, now time.Time) {
 	if !status.Until.IsZero() {
 		out.field("Left", fmt.Sprintf("%s, until %s", span(status.Until.Sub(now)), stamp(status.Until)))
 	}
+	if replay := status.Replay; replay != nil {
+		out.field("Replay", verdictLine(replay.Verdict, "Running", replay.Message))
+	}
 	if gate := status.Gate; gate != nil {
 		out.field("Gate", fmt.Sprintf("%s (workflow %s)", verdictLine(gate.Verdict, "Running", gate.Message), gate.WorkflowID))
 	}

@@ -25,11 +25,12 @@ var story = []chapter{
 	{"v1 stays while a workflow is pinned to it", keepV1},
 	{"v1 is retired when that workflow closes", retireV1},
 	{"v4 is a bad build, and is withdrawn", withdrawV4},
+	{"v5 would break a sleeping workflow, and gets no traffic", refuseV5},
 	{"No order was lost", auditTraffic},
 }
 
 const (
-	backorderID = "backorder-1"
+	backorderID, subscriptionID = "backorder-1", "subscription-1"
 
 	firstPercent, lastPercent = 10, 50
 	firstHold                 = 3 * time.Second
@@ -146,6 +147,26 @@ func withdrawV4(ctx context.Context, s *stage) error {
 	return nil
 }
 
+func refuseV5(ctx context.Context, s *stage) error {
+	s.narrator.say("Starting a subscription. It sleeps for a month, and will wake on whichever build is current.")
+	if _, err := s.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: subscriptionID, TaskQueue: taskQueue}, subscriptionWorkflow); err != nil {
+		return fmt.Errorf("start %s: %w", subscriptionID, err)
+	}
+	if err := s.awaitSubscription(ctx); err != nil {
+		return err
+	}
+	s.narrator.say("Applying %s, whose subscriptions ship before they sleep. It has no test, and its orders would be fine.", breakingBuild)
+	if err := s.apply(ctx, breakingBuild, api.Rollout{}); err != nil {
+		return err
+	}
+	v, err := s.await(ctx, tenureAt(breakingBuild, api.ReasonReplayFailed), routesOnlyTo("v3"))
+	if err != nil {
+		return err
+	}
+	s.narrator.confirm("all traffic is still on v3, because %s.", v.tenure.Replay.Message)
+	return nil
+}
+
 func auditTraffic(ctx context.Context, s *stage) error {
 	s.traffic.stop()
 	v, err := s.await(ctx, everyOrderShipped, shippedBy(0, 1, "v1", "v3"))
@@ -156,6 +177,6 @@ func auditTraffic(ctx context.Context, s *stage) error {
 	if err := s.awaitCounts(ctx, shipped); err != nil {
 		return err
 	}
-	s.narrator.confirm("all %d orders completed: %s, and none on v2 or v4. Those that v4 panicked on went on to v3.", len(v.orders), byBuild(shipped))
+	s.narrator.confirm("all %d orders completed: %s, and none on v2, v4 or v5. Those that v4 panicked on went on to v3.", len(v.orders), byBuild(shipped))
 	return nil
 }

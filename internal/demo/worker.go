@@ -9,6 +9,7 @@ import (
 
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
@@ -20,11 +21,13 @@ const (
 	orderWorkflow = "Order"
 	// backorderWorkflow stays open until it gets shipSignal.
 	backorderWorkflow = "Backorder"
-	shipSignal        = "ship"
-	shipActivity      = "Ship"
+	// subscriptionWorkflow sleeps, and is the only one that is not pinned.
+	subscriptionWorkflow = "Subscription"
+	shipSignal           = "ship"
+	shipActivity         = "Ship"
 
-	// badBuild is the one with a bug.
-	badBuild = "v4"
+	// badBuild is the one with a bug, and breakingBuild cannot replay a subscription.
+	badBuild, breakingBuild = "v4", "v5"
 
 	demoCheckInterval = 500 * time.Millisecond
 )
@@ -49,11 +52,13 @@ func Worker(ctx context.Context, args []string) error {
 }
 
 func serve(ctx context.Context, address string, version worker.WorkerDeploymentVersion, demo presence) error {
-	c, err := client.DialContext(ctx, client.Options{
-		HostPort: address, Namespace: os.Getenv("TEMPORAL_NAMESPACE"),
-		// A retirement waits for each worker's next heartbeat, which by default takes up to a minute.
-		WorkerHeartbeatInterval: time.Second,
-	})
+	opts, err := envconfig.LoadClientOptions(envconfig.LoadClientOptionsRequest{DisableFile: true})
+	if err != nil {
+		return err
+	}
+	// A retirement waits for each worker's next heartbeat, which by default takes up to a minute.
+	opts.WorkerHeartbeatInterval = time.Second
+	c, err := client.DialContext(ctx, opts)
 	if err != nil {
 		return fmt.Errorf("connect to Temporal at %s: %w", address, err)
 	}
@@ -75,8 +80,16 @@ func serve(ctx context.Context, address string, version worker.WorkerDeploymentV
 	}
 	w.RegisterWorkflowWithOptions(order, workflow.RegisterOptions{Name: orderWorkflow})
 	w.RegisterWorkflowWithOptions(backorder, workflow.RegisterOptions{Name: backorderWorkflow})
-	ship := func(context.Context) error { return nil }
-	w.RegisterActivityWithOptions(ship, activity.RegisterOptions{Name: shipActivity})
+	subscription := func(ctx workflow.Context) error {
+		if version.BuildID == breakingBuild {
+			if err := ship(ctx); err != nil {
+				return err
+			}
+		}
+		return workflow.Sleep(ctx, 30*24*time.Hour)
+	}
+	w.RegisterWorkflowWithOptions(subscription, workflow.RegisterOptions{Name: subscriptionWorkflow, VersioningBehavior: workflow.VersioningBehaviorAutoUpgrade})
+	w.RegisterActivityWithOptions(func(context.Context) error { return nil }, activity.RegisterOptions{Name: shipActivity})
 	if err := w.Start(); err != nil {
 		return fmt.Errorf("start polling: %w", err)
 	}
@@ -101,6 +114,10 @@ func stayWhilePresent(ctx context.Context, demo presence) error {
 // kinds of task.
 func backorder(ctx workflow.Context) error {
 	workflow.GetSignalChannel(ctx, shipSignal).Receive(ctx, nil)
+	return ship(ctx)
+}
+
+func ship(ctx workflow.Context) error {
 	ctx = workflow.WithStartToCloseTimeout(ctx, 10*time.Second)
 	return workflow.ExecuteActivity(ctx, shipActivity).Get(ctx, nil)
 }

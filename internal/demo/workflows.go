@@ -41,6 +41,19 @@ func checkPinned(info *workflowpb.WorkflowExecutionInfo, status enumspb.Workflow
 	return nil
 }
 
+// awaitSubscription waits until a search finds the subscription asleep, as a replay's will.
+func (s *stage) awaitSubscription(ctx context.Context) error {
+	return s.patience.until(ctx, func(ctx context.Context) error {
+		counted, err := s.temporal.CountWorkflow(ctx, &workflowservice.CountWorkflowExecutionsRequest{
+			Namespace: namespace, Query: fmt.Sprintf("WorkflowId = '%s' AND TemporalWorkerDeploymentVersion = '%s:v3'", subscriptionID, deployment),
+		})
+		if err == nil && counted.GetCount() == 0 {
+			return fmt.Errorf("%s has not run on v3", subscriptionID)
+		}
+		return err
+	})
+}
+
 // awaitCounts waits until Temporal's own counts of completed orders agree with
 // what the traffic saw, for every build.
 func (s *stage) awaitCounts(ctx context.Context, shipped map[string]int) error {

@@ -131,8 +131,9 @@ func retireVersions(t *turn) {
 	}
 }
 
-// lookAndTell runs the monitor, the probe and the webhook, which go on whatever else the deployment does.
+// lookAndTell runs the replay, the monitor, the probe and the webhook, which go on whatever else the deployment does.
 func lookAndTell(t *turn) {
+	t.replays.Advance(t.replayFacts())
 	if t.serving.Advance(t.servingFacts()) {
 		t.probe.Request()
 	}

@@ -88,7 +88,7 @@ func letGo(t *turn) {
 	}) {
 		return
 	}
-	if !t.fx.IsWritingAside() && !t.checks.AnyOpen() && !t.notify.IsSending() && !hasUntriedNote(t.store()) {
+	if !t.fx.IsWritingAside() && !t.checks.AnyOpen() && !t.replays.IsTidying() && !t.notify.IsSending() && !hasUntriedNote(t.store()) {
 		for _, v := range shrunk {
 			t.fx.Log.Add(report.LeftShrunk(v.BuildID, v.Retry.Error))
 		}

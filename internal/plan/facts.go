@@ -6,6 +6,7 @@ import (
 	"github.com/tenure/tenure/internal/plan/checks"
 	"github.com/tenure/tenure/internal/plan/deletion"
 	"github.com/tenure/tenure/internal/plan/health"
+	"github.com/tenure/tenure/internal/plan/replays"
 	"github.com/tenure/tenure/internal/plan/rescue"
 	"github.com/tenure/tenure/internal/plan/rollout"
 	"github.com/tenure/tenure/internal/plan/serving"
@@ -140,12 +141,24 @@ func (t *turn) healthFacts() *health.Facts {
 	return f
 }
 
+func (t *turn) replayFacts() *replays.Facts {
+	r := t.rollout.Stored()
+	// A break would withdraw routing that a person has taken into their hands.
+	if !r.NeedsReplay || r.Pause.ByRoutingChange || t.deletion.IsAsked() || t.reset.Holds || !t.rollout.AwaitsReplay(t.spec, t.view()) {
+		return &replays.Facts{Rollout: r.ID}
+	}
+	return &replays.Facts{
+		Rollout: r.ID, IsWanted: true, Target: t.versions.Get(r.Target).Stored(), Current: t.versions.Get(t.view().Current).Stored(),
+		MaxWorkflows: *t.spec.Rollout.Replay.WithDefaults().MaxWorkflows,
+	}
+}
+
 func (t *turn) checkFacts() *checks.Facts {
 	r := t.rollout.Stored()
 	f := &checks.Facts{
 		Deployment: t.name, Spec: t.spec, Rollout: r.ID, Target: r.Target,
 		// A gate's failure would withdraw routing that a person has taken into their hands.
-		WantsGate:   r.Verified && !r.Pause.ByRoutingChange && !t.deletion.IsAsked() && t.rollout.AwaitsGate(t.spec, t.view()),
+		WantsGate:   r.Verified && !r.NeedsReplay && !r.Pause.ByRoutingChange && !t.deletion.IsAsked() && t.rollout.AwaitsGate(t.spec, t.view()),
 		WantsChecks: t.watchesHealth() && t.health.Doubt() == nil && !t.health.IsOnProbation(), StageSince: t.health.Stage().Since, LastEnded: map[int]time.Time{},
 	}
 	if f.WantsChecks {

@@ -10,6 +10,7 @@ import (
 	"github.com/tenure/tenure/internal/plan/capacity"
 	"github.com/tenure/tenure/internal/plan/health"
 	"github.com/tenure/tenure/internal/plan/notify"
+	"github.com/tenure/tenure/internal/plan/replays"
 	"github.com/tenure/tenure/internal/plan/wire"
 	"github.com/tenure/tenure/internal/protocol"
 )
@@ -186,6 +187,20 @@ func HealthRequest(s *wire.State, job *wire.Job) wire.HealthRequest {
 	return req
 }
 
+// ReplayRequest returns the input of Replay and EndReplay.
+func ReplayRequest(s *wire.State, job *wire.Job) wire.ReplayRequest {
+	req := wire.ReplayRequest{Deployment: s.Name, Serial: job.ID, Left: s.Replays.Left}
+	if job.Kind == wire.EndReplay {
+		return req
+	}
+	req.Target, req.Limit = replays.BuildOf(s.Versions[job.BuildID], job.Started), job.PollFor
+	req.MaxWorkflows = *s.Spec.Rollout.Replay.WithDefaults().MaxWorkflows
+	if current := s.Versions[s.View.Current]; current != nil && current.Runs {
+		req.Current = new(replays.BuildOf(current, job.Started))
+	}
+	return req
+}
+
 // RunRequest returns the input of StartCheck, AwaitCheck and EndCheck.
 func RunRequest(s *wire.State, job *wire.Job) wire.RunRequest {
 	run := s.Runs[slices.IndexFunc(s.Runs, func(r wire.Run) bool { return r.Slot == job.Slot })]
@@ -205,6 +220,9 @@ func RescueRequest(s *wire.State, job *wire.Job) wire.RescueRequest {
 	}
 	if job.Kind == wire.RescueWorkflows {
 		req.Workflows = r.Open
+		if to := s.Versions[r.To]; to != nil && to.Runs && r.Mode == api.RescueMove && r.NoReplay == "" && *wire.Policy(s.Spec).Rollout.Replay.WithDefaults().Enabled {
+			req.Replay, req.Serial = new(replays.BuildOf(to, job.Started)), job.ID
+		}
 	} else {
 		req.Search, req.Page, req.Marker = r.Search, r.Page, s.Marker.IsAwaited()
 	}

@@ -21,6 +21,8 @@ func takeResult(t *turn, result wire.Result) {
 		takeLook(t, job, result)
 	case lane == wire.LaneHealth:
 		takeHealth(t, job, result)
+	case lane == wire.LaneReplay:
+		takeReplay(t, job, result)
 	case lane == wire.RunLane(job.Slot):
 		takeRun(t, job, result)
 	case lane == wire.LaneRescue:
@@ -100,6 +102,14 @@ func takeVersionWrite(t *turn, job *wire.Job, result wire.Result) {
 	}
 }
 
+func takeReplay(t *turn, job *wire.Job, result wire.Result) {
+	if ended := t.replays.Take(job, result, t.replayFacts()); ended != nil {
+		if t.rollout.NoteReplay(*ended); ended.Verdict == api.VerdictFail {
+			t.giveUp(report.ReplayFailed(*ended))
+		}
+	}
+}
+
 // takeRun takes in a job on the gate or on a workflow check.
 func takeRun(t *turn, job *wire.Job, result wire.Result) {
 	facts := t.checkFacts()
@@ -120,6 +130,9 @@ func takeRun(t *turn, job *wire.Job, result wire.Result) {
 }
 
 func takeRescue(t *turn, job *wire.Job, result wire.Result) {
+	if job.Kind == wire.RescueWorkflows && result.Error != "" {
+		t.replays.NoteLeft(t.versions.Get(t.rescue.Stored().To).Stored())
+	}
 	afterRescue(t, t.rescue.Take(job, result, t.rescueFacts()))
 	v := t.versions.Get(job.BuildID)
 	if job.Kind != wire.AwaitWorkers || result.Error != "" || !openwork.IsFresh(job.Started.Add(job.PollFor), t.fx.Now) || v != nil && !v.WasSeenBy(job) {

@@ -14,6 +14,7 @@ import (
 	"github.com/tenure/tenure/internal/plan/health"
 	"github.com/tenure/tenure/internal/plan/notify"
 	"github.com/tenure/tenure/internal/plan/probe"
+	"github.com/tenure/tenure/internal/plan/replays"
 	"github.com/tenure/tenure/internal/plan/rescue"
 	"github.com/tenure/tenure/internal/plan/rollout"
 	"github.com/tenure/tenure/internal/plan/routing"
@@ -43,6 +44,7 @@ type deployment struct {
 	versions *version.Set
 	builds   *builds.History
 	health   *health.Judge
+	replays  *replays.Runner
 	checks   *checks.Runner
 	rescue   *rescue.Rescue
 	deletion *deletion.Deletion
@@ -57,7 +59,7 @@ func load(s *wire.State, fx *effects.Effects) deployment {
 		reset: s.Reset, freeze: s.Freeze, ownership: s.Ownership, watch: s.Watch,
 		routing: routing.Load(s, fx), rollout: rollout.Load(s, fx), versions: version.Load(s, fx), builds: builds.Load(s),
 		health: health.Load(s, fx), checks: checks.Load(s, fx), rescue: rescue.Load(s, fx), deletion: deletion.Load(s, fx),
-		serving: serving.Load(s, fx), probe: probe.Load(s, fx), notify: notify.Load(s, fx),
+		serving: serving.Load(s, fx), probe: probe.Load(s, fx), notify: notify.Load(s, fx), replays: replays.Load(s, fx),
 	}
 }
 
@@ -92,7 +94,7 @@ func (t *turn) store() *wire.State {
 		},
 		Spec: t.spec, Requests: t.requests, Rollout: t.rollout.Stored(), Rescue: *t.rescue.Stored(),
 	}
-	for _, part := range []interface{ Store(*wire.State) }{t.fx, t.routing, t.versions, t.builds, t.health, t.checks, t.serving, t.probe, t.notify} {
+	for _, part := range []interface{ Store(*wire.State) }{t.fx, t.routing, t.versions, t.builds, t.health, t.replays, t.checks, t.serving, t.probe, t.notify} {
 		part.Store(s)
 	}
 	return s
@@ -160,7 +162,7 @@ func (t *turn) beginRollout(start rollout.Start) {
 	t.versions.Get(start.Target).ClearFault()
 }
 
-// usualStart is how a command begins a rollout of the spec's build. Going back to one that was Ready skips the gate and the steps.
+// usualStart is how a command begins a rollout of the spec's build. Going back to one that was Ready skips the replay, the gate and the steps.
 func (t *turn) usualStart() rollout.Start {
 	return rollout.Start{Direct: t.versions.Get(t.spec.BuildID).Stored().WasReady, AssertedAt: t.sentAt()}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenure/tenure/activities/provider/kubernetes"
 	"github.com/tenure/tenure/api"
@@ -96,6 +97,8 @@ func (c *converter) templatesFor(m *manifest, g group) []*manifest {
 		case len(spec.WorkerGroups) > 0 && !slices.Contains(spec.WorkerGroups, g.name):
 			return true
 		case len(statuses) == 0:
+		case slices.ContainsFunc(statuses, func(status string) bool { return !slices.Contains(versionStatuses, status) }):
+			c.fail(template.at("spec.versionStatuses", "has a status that Tenure does not know; use %s", strings.Join(versionStatuses, ", ")))
 		case slices.Contains(statuses, "Current"):
 			c.note(template.at("spec.versionStatuses", "not carried over: a version has this object for as long as it has workers, also while it drains"))
 		default:
@@ -106,6 +109,8 @@ func (c *converter) templatesFor(m *manifest, g group) []*manifest {
 		return false
 	})
 }
+
+var versionStatuses = []string{"Current", "Ramping", "Inactive", "Created", "NotRegistered", "Draining", "Drained"}
 
 // noteUnknownGroups names each group that a resource template is limited to, and that the deployment does not have.
 func (c *converter) noteUnknownGroups(m *manifest, groups []group) {

@@ -77,6 +77,7 @@ var (
 	_ provider.Recaller = (*Provider)(nil)
 	_ provider.Placer   = (*Provider)(nil)
 	_ provider.Pooler   = (*Provider)(nil)
+	_ provider.Replayer = (*Provider)(nil)
 )
 
 // New returns a provider. It does not call the cluster.

@@ -60,9 +60,9 @@ func absoluteDirs(path string) []string {
 	return slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
-// variables is a worker's whole environment. The settings can change where it
+// of is a worker's environment, without its mark. The settings can change where it
 // connects to, but not who it is.
-func (e environment) variables(address string, id identity, mark string) []string {
+func (e environment) of(address string, id identity) map[string]string {
 	all := map[string]string{"PATH": e.path()}
 	if address != "" {
 		all[addressVariable] = address
@@ -71,6 +71,11 @@ func (e environment) variables(address string, id identity, mark string) []strin
 	all["TEMPORAL_NAMESPACE"] = id.Namespace
 	all["TEMPORAL_DEPLOYMENT_NAME"] = id.Deployment
 	all["TEMPORAL_WORKER_BUILD_ID"] = id.BuildID
+	return all
+}
+
+func (e environment) variables(address string, id identity, mark string) []string {
+	all := e.of(address, id)
 	all[markVariable] = mark
 	var list []string
 	for _, name := range slices.Sorted(maps.Keys(all)) {

@@ -63,6 +63,7 @@ var (
 	_ provider.Watcher  = (*Provider)(nil)
 	_ provider.Archiver = (*Provider)(nil)
 	_ provider.Pooler   = (*Provider)(nil)
+	_ provider.Replayer = (*Provider)(nil)
 )
 
 var errClosed = errors.New("the process provider is closed")

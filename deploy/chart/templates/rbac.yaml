@@ -1,7 +1,7 @@
 {{- define "tenure.workerRules" }}
 - {apiGroups: [apps], resources: [deployments], verbs: [get, list, create, update, delete]}
 - {apiGroups: [apps], resources: [replicasets], verbs: [list, update]}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, create, delete]}
 - {apiGroups: [""], resources: [events], verbs: [list]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [get, list, create, update, delete]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, create, update, delete]}

@@ -74,6 +74,13 @@ func KeepWithinPolicy(c *wire.Capacity, f Facts) {
 	case f.Policy.HasRange() && c.Workers > f.Full:
 		r.resize(f.Full)
 		r.LookAt = f.Now
+	case c.Why == wire.SizingMeasures && !c.Sample.At.IsZero():
+		// The quiet time may have been made shorter.
+		if end := c.Sample.At.Add(f.Policy.QuietAfter.Value()); c.LookAt.After(end) {
+			c.LookAt = end
+		} else if c.LookAt.IsZero() {
+			r.lookAfter(end.Sub(f.Now))
+		}
 	}
 }
 

@@ -27,6 +27,8 @@ const (
 	// A growth has helped if it has brought this share of the rate that its workers should have. With
 	// plainGain, that counts before the rates cover only the time since.
 	leastGain, plainGain = 0.25, 0.7
+	// A rate that rises by plainRise between two looks is still catching up with a load that came at once.
+	plainRise = 1.25
 	// paceMemory is how long a pool keeps to a pace. What its tasks cost may have changed by then.
 	paceMemory = 24 * time.Hour
 )
@@ -83,10 +85,12 @@ func (r rule) trendSince(before wire.Late, load wire.Load) trend {
 	busyFor := rateWindow
 	if readyAt := r.Live.Growth.ReadyAt; !readyAt.IsZero() {
 		busyFor = r.Now.Sub(readyAt)
-	} else if t.gain > now.Rate/2 {
+	} else if t.gain > now.Rate/2 || now.Rate > plainRise*before.Queue.Rate {
 		busyFor = load.Waiting
 	}
 	t.taken += max(0, now.Rate-before.Queue.Rate) / gap * max(0, rateWindow-busyFor).Seconds()
+	// They take at least as many as the backlog loses.
+	t.taken = max(t.taken, -t.gain)
 	return t
 }
 

@@ -153,3 +153,16 @@ func TestPoolKeepsAWorker(t *testing.T) {
 		})
 	}
 }
+
+func TestBurstOnARateLimitedQueueIsNotHeldAtTheMaximum(t *testing.T) {
+	forSeeds(t, 10, func(t *testing.T, seed uint64) {
+		p := newPool(seed, 1, 4)
+		p.heartbeat, p.slots, p.taskTime, p.queueLimit = time.Minute, 4, time.Second/2, 2
+		p.run(time.Duration(60+seed) * time.Second)
+		p.add(4000)
+		p.run(3 * time.Minute)
+		require.Equal(t, wire.SizingInVain, p.state.Why, p.sizes)
+		p.run(15 * time.Minute)
+		require.Len(t, p.workers, 1, p.sizes)
+	})
+}

@@ -28,17 +28,27 @@ func ProblemOf(c wire.Compute) string {
 	return "pool " + c.Pool + ": " + c.Problem
 }
 
-// Resized tells that a pool is to have another number of workers.
-func Resized(buildID, pool string, from, to int) api.Event {
-	switch name := PoolName(buildID, pool); {
+// Resized tells that a pool is to have another number of workers. decided is its capacity after the decision.
+// isByPolicy is true if that only keeps it within its bounds.
+func Resized(buildID, pool string, from, to int, decided wire.Capacity, isByPolicy bool) api.Event {
+	name, why := PoolName(buildID, pool), "its work needs no more"
+	switch {
+	case isByPolicy:
+		why = "its scale has changed"
+	case isTakingBack(decided):
+		why = "more workers took its tasks no faster"
+	case to > from:
+		why = "its tasks wait"
+	}
+	switch {
 	case to == 0:
 		return event(api.EventResized, buildID, "%s goes to sleep as soon as its workers are idle, until it has work", name)
 	case from == 0:
 		return event(api.EventResized, buildID, "waking %s", name)
 	case to < from:
-		return event(api.EventResized, buildID, "shrinking %s from %d to %s, since its work needs no more", name, from, words.Count(to, "worker"))
+		return event(api.EventResized, buildID, "shrinking %s from %d to %s, since %s", name, from, words.Count(to, "worker"), why)
 	default:
-		return event(api.EventResized, buildID, "growing %s from %d to %d workers, since its tasks wait or its minimum has risen", name, from, to)
+		return event(api.EventResized, buildID, "growing %s from %d to %d workers, since %s", name, from, to, why)
 	}
 }
 

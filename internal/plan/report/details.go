@@ -70,6 +70,9 @@ func (p *detailsPage) addProgress(s api.Status) {
 	if !s.Until.IsZero() {
 		p.add("- **Until:** %s", moment(s.Until))
 	}
+	if r := s.Replay; r != nil {
+		p.add("- **Replay:** %s", Because(string(r.Verdict), prose(r.Message)))
+	}
 	if g := s.Gate; g != nil {
 		p.add("- **Gate:** %s (workflow %s)", Because(string(g.Verdict), prose(g.Message)), literal(g.WorkflowID))
 	}

@@ -29,16 +29,23 @@ func addSizes(status *api.VersionStatus, v *wire.Version) {
 	}
 }
 
+// isTakingBack reports whether a pool gives up workers that were added in vain.
+func isTakingBack(c wire.Capacity) bool {
+	return c.Why == wire.SizingShrinks && c.Live != nil && !c.Live.Growth.RetryAt.IsZero()
+}
+
 // whySize says why a pool has another size than its settings give, or why it has not shrunk.
 func whySize(v *wire.Version, pool wire.Pool) string {
 	switch c := pool.Capacity; {
 	case c.CannotWake:
 		return Because("it cannot wake", cmp.Or(v.Retry.Error, v.Problem))
-	case c.Why == wire.SizingGrows:
+	case c.Why == wire.SizingGrows && pool.Workers.Ready < v.RangeOf(pool.Name).Max:
 		return "its tasks wait, and it grows until they do not"
+	case c.Why == wire.SizingGrows:
+		return "its tasks wait, and Tenure is measuring whether the workers that it has added take them faster"
 	case c.Why == wire.SizingMost:
 		return "its tasks wait, and it has as many workers as scale.max allows"
-	case c.Why == wire.SizingInVain:
+	case c.Why == wire.SizingInVain || isTakingBack(c):
 		return "its tasks wait, and more workers took them no faster: look for a rate limit on the task queue, or for something slow that the tasks call"
 	case c.AtLeast > 0 && c.AtLeast >= c.Workers:
 		return fmt.Sprintf("it keeps at least %d workers while it takes over traffic", c.AtLeast)

@@ -25,8 +25,11 @@ func ComputeGone(buildID, cause string) wire.Fault {
 }
 
 // NoWorkerReady is the fault of a current build whose workers are all down.
-func NoWorkerReady(buildID string, desired int, cause string) wire.Fault {
-	return fault(wire.PartProviders, api.ReasonNoWorkers, Because(fmt.Sprintf("%s is current, and has 0 of %d workers ready", buildID, desired), cause), mendTheCause)
+func NoWorkerReady(buildID, pool string, desired int, cause string) wire.Fault {
+	if pool != "" {
+		pool = "its pool " + pool + " "
+	}
+	return fault(wire.PartProviders, api.ReasonNoWorkers, Because(fmt.Sprintf("%s is current, and %shas 0 of %d workers ready", buildID, pool, desired), cause), mendTheCause)
 }
 
 // CannotStartWorkers is the fault of a current build whose workers Temporal could not start on demand.

@@ -44,6 +44,9 @@ func Status(s *wire.State, health *api.HealthStatus) api.Status {
 
 func addRollout(s *wire.State, status *api.Status) {
 	r, policy := &s.Rollout, s.Spec.Rollout
+	if status.Replay = r.Replay; s.Headline.Reason == api.ReasonReplay {
+		status.Replay = &api.ReplayStatus{Verdict: api.VerdictUnknown, Message: s.Headline.Message}
+	}
 	if r.Gate.WorkflowID != "" {
 		status.Gate = new(r.Gate)
 	}

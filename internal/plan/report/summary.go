@@ -30,6 +30,10 @@ func JobSummary(j *wire.Job) string {
 		return "wait for the task queues to have the routing"
 	case j.Kind == wire.ReadRouting:
 		return "see whether anybody has changed it"
+	case j.Kind == wire.Replay:
+		return "open workflows on " + build
+	case j.Kind == wire.EndReplay:
+		return "remove the extra workers"
 	case j.Kind == wire.StartCheck || j.Kind == wire.AwaitCheck || j.Kind == wire.EndCheck:
 		if j.Slot == wire.GateSlot {
 			return "the gate"

@@ -179,6 +179,10 @@ func (r *Rescue) Take(job *wire.Job, result wire.Result, f *Facts) *End {
 	switch {
 	case job.Kind == wire.AwaitWorkers:
 	case job.Kind == wire.RescueWorkflows:
+		if batch.NoReplay != "" {
+			s.NoReplay = report.Clip(batch.NoReplay)
+			r.fx.Log.Add(report.MovesUnreplayed(s))
+		}
 		takeOutcomes(s, batch.Workflows, now, min(proofTime, f.Deadline.Value()/2))
 	case batch.Invalid != "":
 		s.Ending = report.QueryRefused(batch.Invalid)

@@ -26,12 +26,13 @@ type Rollout struct {
 	// adopting is true until the first look at an adopted deployment, and created once Tenure has made the deployment in Temporal.
 	adopting, created bool
 
-	// passed has the verifiers that no longer stand in the way.
+	// passed has the verifiers that do not stand in the way. Replay does only once the target is found to inherit workflows.
 	passed map[verifierName]bool
 	// unversioned is true if unversioned workers had all the traffic when the target's first polled.
 	unversioned bool
 	// notReady is what keeps a build from taking the traffic that it is due.
 	notReady wire.NotReady
+	replay   *api.ReplayStatus
 	gate     api.GateStatus
 	// step is the index of the present step.
 	step int
@@ -53,7 +54,7 @@ type Start struct {
 	Target string
 	// From is the build that a rollback leaves.
 	From string
-	// Direct skips the gate, the steps and the bake. Full skips the steps and any approval.
+	// Direct skips the replay, the gate, the steps and the bake. Full skips the steps and any approval.
 	Direct, Full bool
 	// Adopting pauses the rollout unless Temporal turns out to route all traffic to the target.
 	Adopting bool
@@ -68,7 +69,7 @@ func (r *Rollout) Begin(s Start) {
 	*r = Rollout{
 		fx: r.fx, id: r.fx.Log.Revision(), firstJob: r.fx.NextJob(), target: s.Target, from: s.From, phase: Verifying,
 		direct: s.Direct, full: s.Full, adopting: s.Adopting, assertedAt: s.AssertedAt, pause: s.Pause,
-		passed: map[verifierName]bool{gatePasses: s.Direct},
+		passed: map[verifierName]bool{historiesReplay: true, gatePasses: s.Direct},
 	}
 	r.fx.Log.BeginRollout(s.Target)
 }
@@ -117,6 +118,24 @@ func (r *Rollout) Phase() Phase { return r.phase }
 
 // Target returns the build that it is about.
 func (r *Rollout) Target() string { return r.target }
+
+// mayNeedReplay is false for a return to an earlier build, which must never wait for one.
+func (r *Rollout) mayNeedReplay(spec *api.Spec, view *wire.View) bool {
+	return !r.direct && r.from == "" && *spec.Rollout.Replay.WithDefaults().Enabled && view.Current != r.target
+}
+
+// AwaitsReplay reports whether the target has yet to replay the workflows that it would inherit.
+func (r *Rollout) AwaitsReplay(spec *api.Spec, view *wire.View) bool {
+	return r.phase == Verifying && !r.passed[historiesReplay] && r.mayNeedReplay(spec, view)
+}
+
+// NoteReplay records how the replay has ended. Unless it has found a break, the rollout goes on.
+func (r *Rollout) NoteReplay(replay api.ReplayStatus) {
+	if r.replay = &replay; replay.Verdict != api.VerdictFail {
+		r.passed[historiesReplay] = true
+		r.fx.Log.Add(report.ReplayEnded(r.target, replay))
+	}
+}
 
 // AwaitsGate reports whether the target has yet to pass a gate.
 func (r *Rollout) AwaitsGate(spec *api.Spec, view *wire.View) bool {

@@ -15,13 +15,15 @@ type verifier struct {
 type verifierName string
 
 const (
-	workersPoll verifierName = "workers poll"
-	gatePasses  verifierName = "the gate passes"
+	workersPoll     verifierName = "workers poll"
+	historiesReplay verifierName = "histories replay"
+	gatePasses      verifierName = "the gate passes"
 )
 
 // verifiers are run in this order, and each only once the one before has passed or been skipped.
 var verifiers = []verifier{
 	{workersPoll, (*move).verifyWorkers},
+	{historiesReplay, (*move).verifyReplay},
 	{gatePasses, (*move).verifyGate},
 }
 
@@ -65,12 +67,24 @@ func (m *move) verifyWorkers() result {
 		return answer
 	}
 	m.do(WorkersPoll{verdict.Polled})
+	m.r.passed[historiesReplay] = !m.facts.Target.Look.Found.MayInherit
 	if m.facts.View.Current == "" {
 		// With nobody to share the traffic with, a ramp would strand the rest.
 		m.r.unversioned = verdict.Unversioned
 		m.r.direct = m.r.direct || !verdict.Unversioned
 	}
 	return answer
+}
+
+// verifyReplay lets no deadline run, since the job has a limit of its own and is no fault of the build's.
+// Its verdict comes through [Rollout.NoteReplay].
+func (m *move) verifyReplay() result {
+	if !m.r.AwaitsReplay(m.facts.Spec, m.facts.View) {
+		return result{outcome: skipped}
+	}
+	m.fx.Log.Announce(report.Replaying(m.r.target))
+	m.do(WatchRouting{})
+	return result{outcome: pending}
 }
 
 // verifyGate keeps the deadline while the gate runs. Its verdict comes through [Rollout.NoteGate] or [Rollout.GiveUp].

@@ -70,7 +70,7 @@ func computeFaults(compute *wire.Compute, checks []wire.Check, v *wire.Version) 
 		}
 	case compute.IsDown(v.HasPoolThatSleeps()):
 		pool := compute.Weakest()
-		return []wire.Fault{report.NoWorkerReady(report.PoolName(v.BuildID, pool.Pool), pool.Desired, cmp.Or(pool.Problem, v.Retry.Error))}, true
+		return []wire.Fault{report.NoWorkerReady(v.BuildID, pool.Pool, pool.Desired, cmp.Or(pool.Problem, v.Retry.Error))}, true
 	}
 	return nil, true
 }

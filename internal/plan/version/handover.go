@@ -20,13 +20,13 @@ func (v *Version) TakeOver(name string, share, of int) {
 	}
 }
 
-// endHandover gives each count back to its owner, a while after the version has stopped gaining traffic.
+// endHandover gives each count back to its owner, a while after the version has stopped gaining traffic, or once it has lost that.
 func (v *Version) endHandover(f *Facts) {
 	for i := range v.pools {
 		c := &v.pools[i].Capacity
 		switch end := c.RaisedAt.Add(handoverTime); {
 		case c.TakesOver == 0 || f.Arriving == v.id:
-		case !v.fx.Reached(end):
+		case !v.fx.Reached(end) && !v.retirement.begun:
 			v.fx.WakeAt(end)
 		default:
 			c.AtLeast, c.TakesOver, c.Share, c.RaisedAt = 0, 0, 0, time.Time{}

@@ -34,7 +34,9 @@ func (r retiring) drainingFacts(pool *wire.Pool) capacity.Facts {
 func decideSize(s *Set, v *Version, pool *wire.Pool, facts capacity.Facts, looked bool, processes *byPool) {
 	c := &pool.Capacity
 	before := c.Size
-	if capacity.KeepWithinPolicy(c, facts); looked && c.Size == before {
+	capacity.KeepWithinPolicy(c, facts)
+	isByPolicy := c.Size != before
+	if looked && !isByPolicy {
 		if found := capacity.Decide(c, facts, s.loadOf(v, pool.Name)); found != nil {
 			if *processes == nil {
 				*processes = byPool{}
@@ -49,7 +51,7 @@ func decideSize(s *Set, v *Version, pool *wire.Pool, facts capacity.Facts, looke
 	// The first size of a pool with a range is no change, and a handover has its own line.
 	isTold := facts.Policy.HasRange() && !before.IsResized || c.AtLeast > 0 && workers == c.AtLeast
 	if c.Size != before && workers != facts.Desired && !isTold {
-		v.fx.Log.Add(report.Resized(v.id, pool.Name, facts.Desired, workers))
+		v.fx.Log.Add(report.Resized(v.id, pool.Name, facts.Desired, workers, *c, isByPolicy))
 	}
 }
 

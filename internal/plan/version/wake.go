@@ -91,7 +91,7 @@ func (r retiring) answerCall() {
 		r.awakeUntil = r.fx.Now.Add(stored.ScaleOf(pool.Name, r.facts.Policy.Scale).QuietAfter.Value())
 		if r.stage == Up {
 			pool.Capacity.CalledAt = r.fx.Now
-			r.fx.Log.Add(report.Resized(r.id, pool.Name, 0, 1))
+			r.fx.Log.Add(report.Resized(r.id, pool.Name, 0, 1, pool.Capacity, false))
 		}
 		r.keepAwake()
 	}

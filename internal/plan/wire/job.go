@@ -17,6 +17,7 @@ const (
 	LaneProbe   Lane = "probe"
 	LaneRetire  Lane = "retire"
 	LaneHealth  Lane = "health"
+	LaneReplay  Lane = "replay"
 	LaneRescue  Lane = "rescue"
 	LaneNotify  Lane = "notify"
 )
@@ -45,6 +46,8 @@ const (
 
 // The jobs that judge the target. A check is a gate, or a workflow check.
 const (
+	Replay      Kind = "Replay"
+	EndReplay   Kind = "EndReplay"
 	CheckHealth Kind = "CheckHealth"
 	StartCheck  Kind = "StartCheck"
 	AwaitCheck  Kind = "AwaitCheck"
@@ -89,6 +92,9 @@ func (k Kind) Activity() string { return "tenure." + string(k) }
 func (k Kind) OnlyReads() bool {
 	switch k {
 	case ReadRouting, AwaitWorkers, CountOpenWorkflows, ValidateProvider, CountPinnedWorkflows, CheckHealth, AwaitCheck, CountStranded:
+		return true
+	case Replay:
+		// EndReplay removes what it leaves.
 		return true
 	case Notify:
 		// It is sent again, under the same id.
@@ -138,6 +144,7 @@ type Result struct {
 	Readiness Readiness // AwaitWorkers
 	Open      int64     // CountOpenWorkflows
 	Look      Look      // ValidateProvider, CountPinnedWorkflows
+	Replayed  Replayed  // Replay, EndReplay
 	Traffic   Traffic   // CheckHealth
 	Outcome   Outcome   // AwaitCheck
 	Batch     Batch     // CountStranded, RescueWorkflows

@@ -57,10 +57,15 @@ func (s Setup) SettingsOf(pool string) api.Pool {
 
 // RangeOf returns within which bounds a pool is sized by its backlog, if it is.
 func (v *Version) RangeOf(pool string) Range {
-	if own := v.SettingsOf(pool); own.HasCount || own.Scale.HasRange() {
-		return RangeIn(own.Scale)
+	own := v.SettingsOf(pool)
+	if !own.HasCount && !own.Scale.HasRange() {
+		return v.Range
 	}
-	return v.Range
+	bounds := RangeIn(own.Scale)
+	if own.Scale.HasRange() && own.Scale.Min == nil && v.Range.Max > 0 {
+		bounds.Min = min(v.Range.Min, bounds.Max)
+	}
+	return bounds
 }
 
 // ScaleOf returns the policy for a pool, with its defaults. live is that of the live spec.

@@ -33,6 +33,8 @@ type Rescue struct {
 	Obstacle string  `json:"lack,omitempty"`
 	Cause    string  `json:"cause,omitempty"`
 	Retry    Backoff `json:"trouble,omitzero"`
+	// NoReplay is why the destination cannot be replayed on, once a job has found that.
+	NoReplay string `json:"noReplay,omitempty"`
 
 	// Only the first release set these. A rescue that it began has no Search, and so
 	// starts over, which finds the workflows that it has moved too.
@@ -115,6 +117,8 @@ type Stranded struct {
 	Search Search     `json:"search"`
 	Step   RescueStep `json:"step,omitempty"`
 	Tie    Tie        `json:"tie,omitempty"`
+	// WasTried is true once its history has been replayed on the destination, or could not be.
+	WasTried bool `json:"tried,omitempty"`
 	// Attempt is the last attempt at its workflow task that may have run on the bad build.
 	Attempt int32 `json:"attempt,omitempty"`
 	// Outcome and Message are what the report says if nothing more is learned.
@@ -141,6 +145,9 @@ type RescueRequest struct {
 	Workflows []Stranded `json:"workflows,omitempty"`
 	// Marker asks whether visibility shows the workflow's marker, before a count.
 	Marker bool `json:"marker,omitempty"`
+	// Replay is the destination, if workflows are to be replayed on it before they move. Serial is then the job's id.
+	Replay *ReplayBuild `json:"replay,omitempty"`
+	Serial int64        `json:"serial,omitempty"`
 }
 
 // Batch is the answer of CountStranded or RescueWorkflows.
@@ -154,6 +161,8 @@ type Batch struct {
 	// Workflows are those that a search found, or those of the request as they now stand.
 	Workflows []Stranded `json:"workflows,omitempty"`
 	NextPage  []byte     `json:"nextPage,omitempty"`
+	// NoReplay is why none of them could be replayed.
+	NoReplay string `json:"noReplay,omitempty"`
 
 	// Only the first release's histories have these.
 	Failed   int64    `json:"failed,omitempty"`

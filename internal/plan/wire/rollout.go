@@ -44,6 +44,9 @@ type Rollout struct {
 	Verified    bool     `json:"verified,omitempty"`
 	Unversioned bool     `json:"unversioned,omitempty"`
 	NotReady    NotReady `json:"lack,omitzero"`
+	// NeedsReplay is true from then until the open workflows have been replayed on it, if there are any.
+	NeedsReplay bool              `json:"needsReplay,omitempty"`
+	Replay      *api.ReplayStatus `json:"replay,omitempty"`
 	// Gated is true once no gate stands in the way.
 	Gated bool           `json:"gated,omitempty"`
 	Gate  api.GateStatus `json:"gate,omitzero"`
@@ -111,6 +114,8 @@ type Needs struct {
 	GoingBack bool `json:"goingBack,omitempty"`
 	// Shares say, by pool, how many workers must be ready for the traffic that the build is about to get.
 	Shares map[string]int `json:"shares,omitempty"`
+	// Inheritance asks for [Readiness.MayInherit].
+	Inheritance bool `json:"inheritance,omitempty"`
 }
 
 // Readiness is what one look showed of a build's ability to run tasks.
@@ -128,6 +133,8 @@ type Readiness struct {
 	// Queues are the build's own, and Serving those of the current version.
 	Queues  []Queue `json:"queues,omitempty"`
 	Serving []Queue `json:"serving,omitempty"`
+	// MayInherit is true if the build is ready, and open workflows may go on with it once it has traffic.
+	MayInherit bool `json:"mayInherit,omitempty"`
 }
 
 // Lacks reports whether the build has not registered the queue.

@@ -50,6 +50,7 @@ type Core struct {
 	Probe     Probe     `json:"probe,omitzero"`
 	Deletion  Deletion  `json:"deletion,omitzero"`
 	Runs      []Run     `json:"runs,omitempty"`
+	Replays   Replays   `json:"replays,omitzero"`
 	Webhook   Webhook   `json:"webhook,omitzero"`
 	Marker    Marker    `json:"marker,omitzero"`
 	Reset     Reset     `json:"reset,omitzero"`

@@ -30,7 +30,7 @@ func (s *story) timesOf(run client.WorkflowRun) map[enumspb.EventType]time.Time 
 
 func TestBenchSleep(t *testing.T) {
 	const versions, wakings = 50, 15
-	s := timedStories(t, 1)[0]
+	s := timedStories(t, 1, `matching.wv.VersionDrainageStatusRefreshInterval="3m"`)[0]
 	meter := startMeter(t, s.address)
 	s.startPlane("serve", "--address", meter.address, "--providers", "process", "--state-dir", s.stateDir)
 	var open []client.WorkflowRun

@@ -51,8 +51,15 @@ func TestClusterChartRollsOutAndRetires(t *testing.T) {
 	require.Equal(t, "Deployment HPA PDB", s.resources("v1"))
 	pinned := s.pin("v1")
 
+	s.startMembership()
+	s.tenure(exitFailed, "apply", "--wait", "-f", s.podSpecFile(podSpec{build: "naps", flags: []string{"-naps"}, retire: noDelays}))
+	require.Contains(t, s.status().Message, "of type Membership does not replay at event 4")
+	s.awaitExtraPods(0)
+
 	s.deploy(podSpec{build: "v2", settings: attach, rollout: halfAndWait, retire: noDelays})
 	s.requireRouting("v1, 50% to v2")
+	require.Equal(t, "v2 replays 1 of 1 open workflow", s.status().Replay.Message)
+	s.awaitExtraPods(0)
 	s.helm("uninstall", "first", "--namespace", home.Namespace)
 	s.steer("promote")
 	s.requireRouting("v2")
@@ -137,7 +144,8 @@ func (s *clusterStory) requireLeastPrivilege(home, account string) {
 		{Namespace: home, Verb: "create", Group: "apps", Resource: "deployments"}:            false,
 		{Verb: "list", Group: "apps", Resource: "deployments"}:                               false,
 		{Namespace: workers, Verb: "get", Resource: "secrets"}:                               false,
-		{Namespace: workers, Verb: "delete", Resource: "pods"}:                               false,
+		{Namespace: home, Verb: "create", Resource: "pods"}:                                  false,
+		{Namespace: workers, Verb: "create", Resource: "pods", Subresource: "exec"}:          false,
 		{Namespace: "kube-system", Verb: "get", Resource: "namespaces", Name: "kube-system"}: false,
 		{Verb: "list", Resource: "namespaces"}:                                               false,
 	} {

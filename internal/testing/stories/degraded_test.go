@@ -153,7 +153,7 @@ func TestSleepersThatWakeOnCodeWhichCannotReplayThemAreDegraded(t *testing.T) {
 	s.await("it to sleep", func() error {
 		return expect(s.execution(sleeper.GetID()).GetHistoryLength() >= 10, "its activity has not ended")
 	})
-	s.applyAndRest(spec{build: "v2", flags: []string{"-detour"}})
+	s.applyAndRest(spec{build: "v2", flags: []string{"-detour"}, rollout: "bake: 0s, replay: {enabled: false}"})
 	require.NoError(t, s.temporal.SignalWorkflow(t.Context(), sleeper.GetID(), "", "wake up", nil))
 
 	status := s.awaitReason(api.ReasonWorkflowTasksFailing)

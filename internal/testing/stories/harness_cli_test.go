@@ -41,9 +41,9 @@ type spec struct {
 	// rollout, retire and scale are the insides of YAML mappings, as is process, which
 	// has any settings beside the command.
 	rollout, retire, scale, process string
-	// program defaults to the test worker, which gets the flags.
-	program string
-	flags   []string
+	// program defaults to the test worker, which gets the flags. An interpreter gets a script before them.
+	program, script string
+	flags           []string
 	// queues defaults to the story's one queue.
 	queues    []string
 	external  bool
@@ -55,7 +55,7 @@ func (s *story) specFile(sp spec) string {
 	if sp.queues == nil {
 		sp.queues = []string{s.queue}
 	}
-	command, err := json.Marshal(slices.Concat([]string{cmp.Or(sp.program, workerBinary)}, s.workerFlags(sp.queues...), sp.flags))
+	command, err := json.Marshal(slices.Concat([]string{cmp.Or(sp.program, workerBinary)}, strings.Fields(sp.script), s.workerFlags(sp.queues...), sp.flags))
 	require.NoError(s.t, err)
 	compute := fmt.Sprintf("process: {command: %s, %s}", command, sp.process)
 	if sp.external {

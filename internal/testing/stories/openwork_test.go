@@ -155,3 +155,12 @@ func TestScheduleHoldsItsVersionUntilTheServerShowsThatItIgnoresThePin(t *testin
 	require.NoError(t, nightly.Trigger(s.t.Context(), client.ScheduleTriggerOptions{}))
 	s.awaitRetired("v1")
 }
+
+func TestRollbackGoesToABuildWhoseWorkerIsTooBusyToPoll(t *testing.T) {
+	s := begin(t)
+	s.apply(spec{build: "v1", flags: []string{"-slots", "1"}})
+	s.startExport(s.queue)
+	s.outlastPollers()
+	s.apply(spec{build: "v2"})
+	require.Equal(t, "v1", s.steer("rollback").Current)
+}

@@ -1,6 +1,7 @@
 package stories
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -113,13 +114,14 @@ func TestWorkflowsThatBreakAfterARollbackAreReportedAndThenAreRescuedByReset(t *
 	s.steer("rollback")
 	s.tell("awake", "unheard")
 
-	before := s.execution(s.name + "-steady").GetHistoryLength()
+	before, pinnedBefore := s.execution(s.name+"-steady").GetHistoryLength(), s.execution(s.name+"-pinned").GetHistoryLength()
 	report, outcomes := s.rescue(exitFailed, "--from", "v2", "--mode", "move")
 	require.Equal(t, map[string]api.RescueOutcome{
 		"pinned": api.OutcomeBroken, "asleep": api.OutcomeBroken, "awake": api.OutcomeBroken, "parent": api.OutcomeBroken, "steady": api.OutcomeReplayed,
 	}, outcomes, report.Message)
 	require.Equal(t, before, s.execution(s.name+"-steady").GetHistoryLength(), "a replay that passes leaves no trace")
-	s.awaitRest("pinned", "v2")
+	require.Equal(t, pinnedBefore, s.execution(s.name+"-pinned").GetHistoryLength(), "one that would break is left alone")
+	require.Contains(t, fmt.Sprint(report.Workflows), "it was not moved, since on v1 it does not replay at event 5 (ActivityTaskScheduled)")
 
 	report, outcomes = s.rescue(exitDone, "--from", "v2", "--mode", "reset")
 	require.Equal(t, map[string]api.RescueOutcome{

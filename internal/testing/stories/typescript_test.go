@@ -101,6 +101,7 @@ func TestTypeScriptVersionsEachRunTheirOwnCode(t *testing.T) {
 
 	app.rollOut("v1")
 	require.Equal(t, "Hello, Ada!", app.greet())
+	s.requireEveryTaskReplays("greetings", 1, "/usr/bin/env", "node", filepath.Join(app.root, "lib", "worker.js"))
 
 	app.edit("src/activities.ts", "Hello", "Howdy")
 	app.edit("src/workflows.ts", "${name}!", "${name}?")
@@ -112,4 +113,25 @@ func TestTypeScriptVersionsEachRunTheirOwnCode(t *testing.T) {
 	require.NoError(t, os.RemoveAll(filepath.Join(app.root, "node_modules")))
 	app.restart("v1")
 	require.Equal(t, "Hello, Ada!", app.greet())
+}
+
+// typeScriptWorker returns the command of a worker that has the workflow Membership.
+func (s *story) typeScriptWorker() []string {
+	app := typeScriptApp{s, filepath.Join(s.dir, "app")}
+	modules, err := filepath.Abs("../../../examples/typescript/node_modules")
+	require.NoError(s.t, err)
+	require.NoError(s.t, os.CopyFS(app.root, os.DirFS("testdata/typescript")))
+	require.NoError(s.t, os.Symlink(modules, filepath.Join(app.root, "node_modules")))
+	app.run("node", "worker.js")
+	return []string{"/usr/bin/env", "node " + filepath.Join(app.root, "worker.js")}
+}
+
+func TestTypeScriptReplayRefusesEachBreakAndPassesEachSafeChange(t *testing.T) {
+	s := begin(t)
+	s.rollOutEveryChange(s.typeScriptWorker(), "-key", "7")
+}
+
+func TestTypeScriptReplayRunsNothingThatAWorkflowHasLeftUnfinished(t *testing.T) {
+	s := prepare(t)
+	s.replayUnfinishedWork(strings.Fields(strings.Join(s.typeScriptWorker(), " ")))
 }

@@ -6,11 +6,14 @@ import (
 
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/tenure/tenure/internal/testing/stories/ledger"
 )
 
 var detour = flag.Bool("detour", false, "begin a journey with another activity, so that other builds cannot replay it")
 
 func registerJourneys(w worker.Worker) {
+	w.RegisterWorkflowWithOptions(ledger.Workflow, workflow.RegisterOptions{Name: ledger.Name, VersioningBehavior: workflow.VersioningBehaviorAutoUpgrade})
 	w.RegisterWorkflowWithOptions(journey, workflow.RegisterOptions{Name: "Journey"})
 	w.RegisterWorkflowWithOptions(upgradingJourney, workflow.RegisterOptions{Name: "UpgradingJourney", VersioningBehavior: workflow.VersioningBehaviorAutoUpgrade})
 }

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -17,6 +18,7 @@ import (
 	"github.com/gofrs/flock"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 )
@@ -26,6 +28,8 @@ var (
 	queues      = flag.String("queues", "", "the task queues to poll, with commas between them")
 	code        = flag.String("code", "", "what workflows answer with, in place of the build id")
 	signOn      = flag.String("sign-on", "", "the task `queue` of an order's activity, if not the order's own")
+	address     = flag.String("address", "", "connect to this `address`, whatever the environment says")
+	byEnvConfig = flag.Bool("envconfig", false, "take TLS and the API key from the environment too")
 	crash       = flag.String("crash", "", "print this `text` and exit with status 3")
 	neverPoll   = flag.Bool("never-poll", false, "stay up without polling")
 	pollAs      = flag.String("poll-as", "", "poll under this build `id`, whatever the environment says")
@@ -101,8 +105,19 @@ func endWithStory() {
 	os.Exit(0)
 }
 
+func dial() (_ client.Client, err error) {
+	opts := client.Options{HostPort: cmp.Or(*address, os.Getenv("TEMPORAL_ADDRESS")), Namespace: os.Getenv("TEMPORAL_NAMESPACE")}
+	if *byEnvConfig {
+		if opts, err = envconfig.LoadClientOptions(envconfig.LoadClientOptionsRequest{DisableFile: true}); err != nil {
+			return nil, err
+		}
+	}
+	opts.WorkerHeartbeatInterval = *heartbeat
+	return client.Dial(withConverters(opts))
+}
+
 func poll(build string) ([]worker.Worker, error) {
-	c, err := client.Dial(client.Options{HostPort: os.Getenv("TEMPORAL_ADDRESS"), Namespace: os.Getenv("TEMPORAL_NAMESPACE"), WorkerHeartbeatInterval: *heartbeat})
+	c, err := dial()
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +128,9 @@ func poll(build string) ([]worker.Worker, error) {
 		*code = build
 	}
 	opts := worker.Options{DisableWorkflowWorker: *onlyActivities, MaxConcurrentActivityExecutionSize: *slots}
+	if *failOnPanic {
+		opts.WorkflowPanicPolicy = worker.FailWorkflow
+	}
 	if !*unversioned {
 		opts.DeploymentOptions = worker.DeploymentOptions{
 			UseVersioning:             true,
@@ -127,6 +145,7 @@ func poll(build string) ([]worker.Worker, error) {
 			w.RegisterWorkflowWithOptions(order, workflow.RegisterOptions{Name: "Order"})
 			w.RegisterWorkflowWithOptions(smoke, workflow.RegisterOptions{Name: "Smoke"})
 			registerJourneys(w)
+			registerMembership(w)
 		}
 		w.RegisterActivityWithOptions(checkLedger, activity.RegisterOptions{Name: "CheckLedger"})
 		w.RegisterActivityWithOptions(sign, activity.RegisterOptions{Name: "Sign"})

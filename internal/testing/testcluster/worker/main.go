@@ -26,6 +26,8 @@ var (
 	code           = flag.String("code", "", "what workflows answer with, in place of the build id")
 	signOn         = flag.String("sign-on", "", "have an activity on this task `queue` give the answer")
 	onlyActivities = flag.Bool("only-activities", false, "take activities, in place of workflow tasks")
+	naps           = flag.Bool("naps", false, "have a membership sleep before it waits, so that other builds cannot replay it")
+	address        = flag.String("address", "", "connect to this `address`, whatever the environment says")
 	crash          = flag.String("crash", "", "print this `text` and exit with status 3")
 	lingerOn       = flag.String("linger-on", "", "after SIGTERM, stop polling but stay up for as long as this `address` takes connections")
 )
@@ -64,7 +66,7 @@ func poll(stop context.Context) error {
 	if err != nil {
 		return err
 	}
-	opts.WorkerHeartbeatInterval = 2 * time.Second
+	opts.HostPort, opts.WorkerHeartbeatInterval = cmp.Or(*address, opts.HostPort), 2*time.Second
 	c, err := client.NewLazyClient(opts)
 	if err != nil {
 		return err
@@ -79,6 +81,7 @@ func poll(stop context.Context) error {
 		w.RegisterActivityWithOptions(func() (string, error) { return *code, nil }, activity.RegisterOptions{Name: "Sign"})
 	} else {
 		w.RegisterWorkflowWithOptions(order, workflow.RegisterOptions{Name: "Order"})
+		w.RegisterWorkflowWithOptions(membership, workflow.RegisterOptions{Name: "Membership", VersioningBehavior: workflow.VersioningBehaviorAutoUpgrade})
 	}
 	if err := w.Start(); err != nil {
 		return err
@@ -99,4 +102,12 @@ func order(ctx workflow.Context, wait bool) (signed string, err error) {
 	ctx = workflow.WithActivityOptions(ctx, workflow.ActivityOptions{TaskQueue: *signOn, StartToCloseTimeout: 10 * time.Second})
 	err = workflow.ExecuteActivity(ctx, "Sign").Get(ctx, &signed)
 	return signed, err
+}
+
+func membership(ctx workflow.Context) (err error) {
+	if *naps {
+		err = workflow.Sleep(ctx, time.Hour)
+	}
+	workflow.GetSignalChannel(ctx, "finish").Receive(ctx, nil)
+	return err
 }
