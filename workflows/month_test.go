@@ -16,6 +16,8 @@ const (
 	day = 24 * time.Hour
 	// The first week fills the deployment with old versions, and is not counted.
 	warmUpDays, monthDays = 8, 30
+	// A probation changes no size, and its searches would take the model most of the time.
+	noProbation = `"rollout": {"probation": "0s"}`
 )
 
 // workerHours are those of the current build and of the old ones. The ideal for those is a
@@ -29,7 +31,7 @@ func liveAMonth(t *testing.T, startsADay int, policy ...string) (hours workerHou
 	var open []*execution
 	for today := range warmUpDays + monthDays {
 		build := fmt.Sprint("day", today)
-		s.apply(build, append(policy, hourly, runs(settings{Replicas: 10}))...)
+		s.apply(build, append(policy, hourly, noProbation, runs(settings{Replicas: 10}))...)
 		for minute := range 24 * 60 {
 			if minute > 5 && minute*startsADay%(24*60) < startsADay {
 				open = append(open, s.pin(s.current))

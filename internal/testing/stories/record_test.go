@@ -44,6 +44,7 @@ func TestRecord(t *testing.T) {
 		t.Run("renewal", func(t *testing.T) {
 			beginRecording(t, byUpdate, "matching.numTaskqueueReadPartitions=1", "matching.numTaskqueueWritePartitions=1").renewal()
 		})
+		t.Run("replays", func(t *testing.T) { beginRecording(t, byUpdate).replays() })
 		t.Run("fault", func(t *testing.T) { beginRecording(t, bySignal).fault() })
 		t.Run("control namespace", recordControlNamespace)
 		t.Run("dev", recordDevFolder)
@@ -134,6 +135,27 @@ func (r *recording) upkeep() {
 
 	r.awaitRetired("v1")
 	r.letGo("upkeep-by-" + r.way)
+}
+
+// replays has one that is called off, one that finds a break, and one that passes, on a build with pools.
+func (r *recording) replays() {
+	apply := func(build, more string, flags ...string) {
+		command, err := json.Marshal(append([]string{"orders-worker", "-queues", r.queue}, flags...))
+		require.NoError(r.t, err)
+		r.send(api.CommandApply, fmt.Sprintf(`"name": %q, "buildId": %q, "rollout": {"bake": "0s"}, "compute": {"process": {"command": %s%s}}`, r.name, build, command, more))
+	}
+	apply("v1", "")
+	r.awaitReason(api.ReasonCurrent)
+	r.subscribe("plain", customer)
+	apply("v2", "", "-address", r.address)
+	r.awaitReason(api.ReasonReplay)
+	r.send(api.CommandAbort, "")
+	r.awaitReason(api.ReasonAborted)
+	apply("v3", "", "-change", "no-timer")
+	r.awaitReason(api.ReasonReplayFailed)
+	apply("v4", fmt.Sprintf(`, "pools": {"flows": {"taskQueues": [%q], "scale": {"max": 2}}}`, r.queue))
+	require.Equal(r.t, api.VerdictPass, r.awaitReason(api.ReasonCurrent).Replay.Verdict)
+	r.letGo("replays")
 }
 
 // fault has the current build lose its workers, and get them back.

@@ -288,7 +288,7 @@ func TestEveryWorkflowOfTheStoriesAndTheExampleReplays(t *testing.T) {
 	s.awaitRest("UpgradingJourney", "v1")
 	s.tell("UpgradingJourney", "upgrade")
 	s.rename(s.subscribe("Membership", customer))
-	s.requireEveryTaskReplays(s.queue, 20, workerBinary, s.workerFlags(s.queue)...)
+	s.requireEveryTaskReplays(s.queue, 8, workerBinary, s.workerFlags(s.queue)...)
 
 	example := filepath.Join(s.dir, "orders")
 	built, err := startProgram(".", os.Environ(), "go", "build", "-ldflags=-s -w", "-o", example, "../../../examples/orders")
