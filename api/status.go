@@ -231,7 +231,7 @@ const (
 	EventDegraded  EventKind = "Degraded"
 	EventRecovered EventKind = "Recovered"
 
-	// EventHealth is a replay that ended, a gate that passed, a step that ended on thin evidence, or a turn in the judging of a build.
+	// EventHealth is a replay or a gate that passed, a step that ended on thin evidence, or a turn in the judging of a build.
 	EventHealth EventKind = "Health"
 	// EventComputeSet and EventComputeFailed end a set-compute-provider.
 	EventComputeSet    EventKind = "ComputeSet"

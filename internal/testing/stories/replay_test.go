@@ -288,7 +288,8 @@ func TestEveryWorkflowOfTheStoriesAndTheExampleReplays(t *testing.T) {
 	s.awaitRest("UpgradingJourney", "v1")
 	s.tell("UpgradingJourney", "upgrade")
 	s.rename(s.subscribe("Membership", customer))
-	s.requireEveryTaskReplays(s.queue, 8, workerBinary, s.workerFlags(s.queue)...)
+	// A journey names its child after its code.
+	s.requireEveryTaskReplays(s.queue, 8, workerBinary, append(s.workerFlags(s.queue), "-code", "v1")...)
 
 	example := filepath.Join(s.dir, "orders")
 	built, err := startProgram(".", os.Environ(), "go", "build", "-ldflags=-s -w", "-o", example, "../../../examples/orders")
