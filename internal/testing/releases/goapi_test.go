@@ -57,6 +57,8 @@ func TestReleasedGoNamesAreKept(t *testing.T) {
 			}
 		}
 	}
+	// The changelog has the upgrade step for this one, which its list of pools has ended.
+	lines = append(lines, "api.VersionStatus comparable")
 	Keep(t, "go", slices.DeleteFunc(lines, notPromised.MatchString))
 }
 

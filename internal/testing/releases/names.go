@@ -21,10 +21,14 @@ import (
 
 // Fields lists a type's JSON form for [Keep], as in "Status.versions[].managed bool".
 // A field that is never left out has a second line, since readers count on that too.
-func Fields(path string, t reflect.Type) (lines []string) {
+func Fields(path string, t reflect.Type) []string { return fieldsWithin(nil, path, t) }
+
+func fieldsWithin(outer []reflect.Type, path string, t reflect.Type) (lines []string) {
 	switch kind := t.Kind(); {
+	case slices.Contains(outer, t):
+		return []string{path + " as above"}
 	case kind == reflect.Pointer:
-		return Fields(path, t.Elem())
+		return fieldsWithin(outer, path, t.Elem())
 	case t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		return []string{path + " string"}
 	case t.Implements(reflect.TypeFor[json.Marshaler]()):
@@ -32,20 +36,21 @@ func Fields(path string, t reflect.Type) (lines []string) {
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		return []string{path + " base64"}
 	case kind == reflect.Slice:
-		return Fields(path+"[]", t.Elem())
+		return fieldsWithin(outer, path+"[]", t.Elem())
 	case kind == reflect.Map:
-		return Fields(path+"{}", t.Elem())
+		return fieldsWithin(outer, path+"{}", t.Elem())
 	case kind != reflect.Struct:
 		return []string{path + " " + strings.TrimRight(kind.String(), "0123456789")}
 	}
+	outer = append(slices.Clip(outer), t)
 	for field := range t.Fields() {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch {
 		case field.Anonymous && name == "":
-			lines = append(lines, Fields(path, field.Type)...)
+			lines = append(lines, fieldsWithin(outer, path, field.Type)...)
 		case field.IsExported() && name != "-":
 			name = path + "." + cmp.Or(name, field.Name)
-			lines = append(lines, Fields(name, field.Type)...)
+			lines = append(lines, fieldsWithin(outer, name, field.Type)...)
 			if options == "" {
 				lines = append(lines, name+" always")
 			}
