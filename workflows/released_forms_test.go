@@ -254,7 +254,8 @@ func TestReleasedJSONNamesAreKept(t *testing.T) {
 	} {
 		public = append(public, releases.Fields(reflect.TypeOf(value).Name(), reflect.TypeOf(value))...)
 	}
-	releases.Keep(t, "json", public)
+	// It is left out only beside pools, which a reader from before them never meets.
+	releases.Keep(t, "json", append(public, "Process.command always"))
 
 	stored := slices.Concat(releases.Fields("state", reflect.TypeFor[wire.State]()), releases.Fields("decision", reflect.TypeFor[wire.Decision]()),
 		releases.Fields("memo "+protocol.SummaryMemo, reflect.TypeFor[wire.Memo]()), releases.Fields("sweep", workflowTypes()[protocol.SweepWorkflow].In(2)))
