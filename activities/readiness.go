@@ -178,7 +178,7 @@ func (w *workerWait) findQueues(ctx context.Context) (err error) {
 		}
 		r.Queues[i].Polled = r.Queues[i].Polled || justPolled || r.Check != nil
 	}
-	if r.Record != nil && !w.isNew() {
+	if r.Record != nil && r.Record.Activated {
 		w.findBusy(ctx)
 	}
 	w.confirmReturn(ctx)

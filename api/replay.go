@@ -42,8 +42,9 @@ type ReplayStatus struct {
 	ReplayCounts
 	// Types has the same counts for each workflow type, those that broke first.
 	Types []ReplayedType `json:"types,omitempty"`
-	// Breaks are examples, with one of each type before a second of any.
-	Breaks []ReplayBreak `json:"breaks,omitempty"`
+	// Breaks and EarlierBreaks are examples of Broken and of BrokenBefore, with one of each type before a second of any.
+	Breaks        []ReplayBreak `json:"breaks,omitempty"`
+	EarlierBreaks []ReplayBreak `json:"earlierBreaks,omitempty"`
 	// Gaps say why workflows were not checked.
 	Gaps []ReplayGap `json:"gaps,omitempty"`
 }
@@ -83,4 +84,6 @@ type ReplayBreak struct {
 type ReplayGap struct {
 	Workflows int    `json:"workflows"`
 	Why       string `json:"why"`
+	// Example is the id of one of them.
+	Example string `json:"example"`
 }

@@ -35,8 +35,8 @@ type poolSettings struct {
 	Room       int       `json:"room,omitempty"`
 }
 
-func between(least, most int) poolSettings {
-	return poolSettings{Scale: api.Scale{Min: &least, Max: &most}}
+func fromZeroTo(most int) poolSettings {
+	return poolSettings{Scale: api.Scale{Min: new(0), Max: &most}}
 }
 
 func (s settings) withHeavy(heavy poolSettings) settings {
@@ -143,7 +143,7 @@ func (w *world) heavyBeats(asked []string) (all []*workerpb.WorkerInfo) {
 				}
 			}
 			if !at.Before(w.restartedAt) {
-				all = append(all, &workerpb.WorkerInfo{WorkerHeartbeat: &workerpb.WorkerHeartbeat{ //nolint:staticcheck // Its successor has no heartbeats.
+				all = append(all, &workerpb.WorkerInfo{WorkerHeartbeat: &workerpb.WorkerHeartbeat{
 					DeploymentVersion: ref(build), Status: enumspb.WORKER_STATUS_RUNNING, HeartbeatTime: timestamppb.New(w.real(at)), ActivityTaskSlotsInfo: slots,
 					ElapsedSinceLastHeartbeat: durationpb.New(w.heartbeatEvery), HostInfo: hostOf(n), TaskQueue: renderQueue,
 					StartTime:          timestamppb.New(w.real(h.readyAt[n])),
@@ -188,6 +188,11 @@ func (f fakeProvider) ensureHeavy(call string, w provider.Workload) (string, err
 	if w.Settings != nil {
 		h.poolSettings, h.raw = wanted.Pools["heavy"], w.Settings
 	}
+	f.sizeHeavy(h, w)
+	return "heavy-" + w.BuildID, f.landed(call)
+}
+
+func (f fakeProvider) sizeHeavy(h *heavyPool, w provider.Workload) {
 	want, before := cmp.Or(h.Replicas, 1), len(h.readyAt)
 	if h.serial, h.resized = w.Serial, w.Resize != nil; h.resized {
 		want = w.Resize.Workers
@@ -212,7 +217,6 @@ func (f fakeProvider) ensureHeavy(call string, w provider.Workload) (string, err
 	if h.resized && before != len(h.readyAt) {
 		f.seen[map[bool]string{true: "model: a pool grows", false: "model: a pool shrinks"}[len(h.readyAt) > max(before, 1)]]++
 	}
-	return "heavy-" + w.BuildID, f.landed(call)
 }
 
 func (w *world) observeHeavy() (list []provider.Compute) {

@@ -25,9 +25,9 @@ func withPools(t *testing.T, heavy poolSettings) *sim {
 
 func (s *sim) heavyWorkers(build string) int { return len(s.heavy[build].ready(s.now)) }
 
-func (s *sim) untilHeavy(limit time.Duration, build string, n int) time.Duration {
+func (s *sim) untilHeavy(limit time.Duration, build string, n int) {
 	s.t.Helper()
-	return s.until(limit, "the pool heavy to have its size", func() bool { return len(s.heavy[build].readyAt) == n && s.heavyWorkers(build) == n })
+	s.until(limit, "the pool heavy to have its size", func() bool { return len(s.heavy[build].readyAt) == n && s.heavyWorkers(build) == n })
 }
 
 func TestPoolsRollOutAndRetireAsOneVersion(t *testing.T) {
@@ -116,7 +116,7 @@ func TestEachPoolOfADrainingVersionSleepsAndWakesForItsOwnWork(t *testing.T) {
 }
 
 func TestLivePoolFollowsItsBacklogFromZeroAndBack(t *testing.T) {
-	s := withPools(t, between(0, 8))
+	s := withPools(t, fromZeroTo(8))
 	s.untilHeavy(15*time.Minute, "v1", 0)
 	s.run(2 * time.Hour)
 	s.jobs = nil
@@ -139,7 +139,7 @@ func TestLivePoolFollowsItsBacklogFromZeroAndBack(t *testing.T) {
 }
 
 func TestLivePoolThatCannotWakeSaysSo(t *testing.T) {
-	s := withPools(t, between(0, 8))
+	s := withPools(t, fromZeroTo(8))
 	s.untilHeavy(15*time.Minute, "v1", 0)
 	s.failing("Ensure v1", errors.New("the quota is used up"))
 	s.addRenders("v1", 1, time.Minute)
@@ -152,7 +152,7 @@ func TestLivePoolThatCannotWakeSaysSo(t *testing.T) {
 
 // busyHeavy has v1 render on six workers for the rest of the day.
 func busyHeavy(t *testing.T) *sim {
-	s := withPools(t, between(0, 8))
+	s := withPools(t, fromZeroTo(8))
 	s.addRenders("v1", 6, 24*time.Hour)
 	s.untilHeavy(5*time.Minute, "v1", 6)
 	s.run(5 * time.Minute)
@@ -161,7 +161,7 @@ func busyHeavy(t *testing.T) *sim {
 
 func TestEachPoolGetsItsShareBeforeTheTraffic(t *testing.T) {
 	s := busyHeavy(t)
-	s.apply("v2", pooled("v2", between(0, 8)), twoSteps)
+	s.apply("v2", pooled("v2", fromZeroTo(8)), twoSteps)
 	s.reachRamp("v2", 50)
 	require.Equal(t, 3, s.heavyWorkers("v2"))
 	s.reach(api.PhaseBaking)
@@ -171,7 +171,7 @@ func TestEachPoolGetsItsShareBeforeTheTraffic(t *testing.T) {
 }
 
 func TestTrafficWaitsForThePoolThatLacksRoom(t *testing.T) {
-	s, cramped := busyHeavy(t), between(0, 8)
+	s, cramped := busyHeavy(t), fromZeroTo(8)
 	cramped.Room = 3
 	s.apply("v2", pooled("v2", cramped))
 	s.run(5 * time.Minute)
@@ -181,9 +181,9 @@ func TestTrafficWaitsForThePoolThatLacksRoom(t *testing.T) {
 }
 
 func TestRollbackWakesAPoolThatSleeps(t *testing.T) {
-	s := withPools(t, between(0, 8))
+	s := withPools(t, fromZeroTo(8))
 	s.pin("v1")
-	s.release("v2", pooled("v2", between(0, 8)), noBake)
+	s.release("v2", pooled("v2", fromZeroTo(8)), noBake)
 	s.untilHeavy(30*time.Minute, "v1", 0)
 	s.run(10 * time.Minute)
 	s.writes = nil
@@ -194,7 +194,7 @@ func TestRollbackWakesAPoolThatSleeps(t *testing.T) {
 
 func TestWorkersThatWereAddedOutlastTheWorkflow(t *testing.T) {
 	for name, act := range map[string]func(*sim){
-		"a termination": func(s *sim) { s.terminate(); s.start(); s.apply("v1", pooled("v1", between(0, 8))) },
+		"a termination": func(s *sim) { s.terminate(); s.start(); s.apply("v1", pooled("v1", fromZeroTo(8))) },
 		"letting go":    func(s *sim) { s.do(api.CommandDelete, `{"orphan": true}`) },
 	} {
 		t.Run(name, func(t *testing.T) {

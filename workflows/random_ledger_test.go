@@ -373,13 +373,16 @@ func (p *player) checkWorkHasWorkers() {
 	for _, build := range randomBuilds {
 		hasWork := build == p.current || build == p.ramping || p.any(func(e *execution) bool { return e.pinned && e.build == build })
 		excused := !p.known[build] || p.unfit[build] || p.forced || slices.Contains(p.forgotten, build)
-		if c := cmp.Or(p.compute[build], &compute{}); hasWork && !excused && !c.up {
+		if !hasWork || excused {
+			continue
+		}
+		if c := cmp.Or(p.compute[build], &compute{}); !c.up {
 			p.breaks("nothing stranded: %s has work, and its workers do not come back", build)
 		}
-		if h := p.heavy[build]; hasWork && !excused && h != nil && len(h.readyAt) == 0 && p.rendersWaiting(build) > 0 {
+		if h := p.heavy[build]; h != nil && len(h.readyAt) == 0 && p.rendersWaiting(build) > 0 {
 			p.breaks("nothing stranded: a render waits for %s, whose pool stays asleep", build)
 		}
-		if c := p.compute[build]; hasWork && !excused && c != nil && c.kept != nil && slices.ContainsFunc(p.calls, func(each *call) bool {
+		if c := p.compute[build]; c != nil && c.kept != nil && slices.ContainsFunc(p.calls, func(each *call) bool {
 			return each.build == build && each.served.IsZero() && len(c.kept) < min(each.needs, max(1, c.Replicas)) && (len(c.kept) == 0 || c.ready(p.now) > 0 && !c.Silent)
 		}) {
 			p.breaks("nothing stranded: a task waits for %s, which stays at %d workers", build, len(c.kept))

@@ -338,7 +338,7 @@ func settingsOf(build string) settings {
 }
 
 func (p *player) withPools(build string, s settings) settings {
-	heavy, ok := map[string]poolSettings{"a": between(0, 4), "b": {Replicas: 2}}[build]
+	heavy, ok := map[string]poolSettings{"a": fromZeroTo(4), "b": {Replicas: 2}}[build]
 	if ok && slices.Contains(p.usualQueues, renderQueue) {
 		return s.withHeavy(heavy)
 	}

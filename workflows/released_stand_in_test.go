@@ -27,7 +27,6 @@ type workerHere struct{ worker.Worker }
 
 func (workerHere) IsAt(context.Context, netip.AddrPort) bool    { return true }
 func (workerHere) Problem(context.Context, bool) (string, bool) { return "", false }
-func (workerHere) Redact(_ context.Context, text string) string { return text }
 
 func (w workerHere) Stop(context.Context) error {
 	w.Worker.Stop()

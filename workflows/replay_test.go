@@ -60,8 +60,14 @@ func TestBreakFailsTheRolloutBeforeTheGateAndAnyTraffic(t *testing.T) {
 	s.replaysAs(replayPasses, nil)
 	s.checks["Smoke"] = "ok"
 	s.do(api.CommandRetry, nil)
-	require.Equal(t, "v2 replays 5 of 9 open workflows", s.reach(api.PhaseReady).Replay.Message)
+	require.Equal(t, "v2 replays 5 of 9 open workflows; the limit left 4 out", s.reach(api.PhaseReady).Replay.Message)
 	require.Empty(t, matching(s.jobs, "EndReplay"))
+}
+
+func TestPromoteEndsNoStepDuringAReplay(t *testing.T) {
+	s := inheriting(t)
+	s.slowReplay(twoSteps)
+	s.refused(api.CommandPromote, nil, api.RefusedState, "v2")
 }
 
 func TestNothingIsReplayed(t *testing.T) {
@@ -143,7 +149,7 @@ func TestVerdictOnOneBuildIsNeverTakenForAnother(t *testing.T) {
 	s.replaysAs(replayPasses, nil)
 	s.apply("v3", noBake)
 	s.until(time.Minute, "the promotion", func() bool { return s.current == "v3" })
-	require.Equal(t, "v3 replays 5 of 9 open workflows", s.reach(api.PhaseReady).Replay.Message)
+	require.Equal(t, "v3 replays 5 of 9 open workflows; the limit left 4 out", s.reach(api.PhaseReady).Replay.Message)
 }
 
 func TestReplayBeginsAgainAfterContinueAsNew(t *testing.T) {

@@ -28,8 +28,6 @@ type ExtraWorker interface {
 	// Problem says why it does not run, if that is known, and whether it has ended for good.
 	// It quotes the worker's output only if asked to.
 	Problem(ctx context.Context, withOutput bool) (problem string, hasEnded bool)
-	// Redact hides the worker's secrets in something that it said. It returns "" if they cannot be known.
-	Redact(ctx context.Context, text string) string
 	// Stop has it shut down gracefully, and need not wait for that.
 	Stop(ctx context.Context) error
 }

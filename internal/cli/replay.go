@@ -40,6 +40,7 @@ const (
 type replayFlags struct {
 	maxWorkflows int
 	startTimeout time.Duration
+	showData     bool
 }
 
 func (a *app) replay() *cobra.Command {
@@ -66,6 +67,7 @@ The exit code is 1 if a workflow would break, and 2 if none could be checked.`,
 	}
 	cmd.Flags().IntVar(&f.maxWorkflows, "max-workflows", *api.Replay{}.WithDefaults().MaxWorkflows, "the most histories to replay")
 	durationVar(cmd.Flags(), &f.startTimeout, "start-timeout", 2*time.Minute, "how long the worker may take to poll")
+	cmd.Flags().BoolVar(&f.showData, "show-data", false, "print the worker's own text for each break, which may hold workflows' data")
 	return cmd
 }
 
@@ -95,28 +97,36 @@ func (a *app) runReplay(ctx context.Context, f replayFlags, name string, command
 	case err != nil:
 		return err
 	case !hasCurrent:
-		return badCall("namespace %q has no deployment %s with a current build, so there is nothing to inherit: check the name and --namespace", a.conn.namespace(), name)
+		return badCall("namespace %q has no deployment %s with a current build, so its task queues are not known: check the name and --namespace", a.conn.namespace(), name)
 	}
 
-	var worker *local.Worker
+	var workers []*local.Worker
 	var done atomic.Int64
 	trial := replay.Trial{Source: source, Limit: replayLimit + f.startTimeout*2, BlamesOnlyNews: true, Progress: func() { done.Add(1) }}
 	trial.Build = replay.Build{Host: local.Host, Patience: f.startTimeout, AfterFirst: laterQueues}
-	trial.Build.Start = func(_ context.Context, to provider.StandIn) (_ []provider.ExtraWorker, err error) {
-		if worker, err = local.Start(a.workerCommand(name, path, command[1:]), to); err != nil {
+	trial.Build.Start = func(_ context.Context, to provider.StandIn) ([]provider.ExtraWorker, error) {
+		worker, err := local.Start(a.workerCommand(name, path, command[1:]), to)
+		if err != nil {
 			return nil, err
 		}
+		workers = append(workers, worker)
 		return []provider.ExtraWorker{worker}, nil
 	}
 	stopTelling := a.tellProgress(ctx, &done, len(chosen), open)
-	status := replay.Summarize(trial.Run(ctx, chosen), open)
-	if stopTelling(); worker != nil {
+	findings := trial.Run(ctx, chosen)
+	stopTelling()
+	for _, worker := range workers {
 		worker.Wait()
 	}
 	if ctx.Err() != nil {
-		return errors.New("stopped before the replay had ended")
+		return &exitError{exitTimedOut, "stopped before the replay had ended"}
 	}
-	return a.printReplay(name, status)
+	for i, each := range findings {
+		if f.showData && each.Said != "" && each.Outcome != replay.NotChecked {
+			findings[i].Message = each.Said
+		}
+	}
+	return a.printReplay(name, replay.Summarize(findings, open))
 }
 
 // workerCommand gives the worker this process's environment, in which it may also find the temporal CLI's config file.
@@ -131,7 +141,6 @@ func (a *app) workerCommand(deployment, path string, args []string) local.Comman
 	return local.Command{
 		Path: path, Args: args, Env: env, MayHaveKey: noFile == nil, StopTimeout: 2 * time.Second,
 		Excerpt: func(output string, _ bool) string { return strings.TrimSpace(output[max(0, len(output)-lastWords):]) },
-		Redact:  func(text string) string { return text },
 	}
 }
 
@@ -180,13 +189,16 @@ func printReplayedTypes(out *stream, status api.ReplayStatus) {
 	}
 	out.table(rows)
 	out.blank()
-	if status.Broken == 0 {
-		return
-	}
 	for _, each := range status.Breaks {
 		out.paragraph("- ", report.ReplayBreak(each))
 	}
+	for _, each := range status.EarlierBreaks {
+		out.paragraph("- ", "failing already: "+report.ReplayBreak(each))
+	}
 	for _, gap := range status.Gaps {
-		out.paragraph("- ", report.ReplayGap(gap))
+		// Without a break, the last line has them.
+		if status.Broken > 0 {
+			out.paragraph("- ", report.ReplayGap(gap))
+		}
 	}
 }

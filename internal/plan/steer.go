@@ -36,7 +36,7 @@ func promote(c *command, arg api.Promote) *api.Refusal {
 		t.rollout.SkipSteps()
 	case !r.HasStep(steps):
 		c.unchanged(report.NoStepLeft(r.Target))
-	case !r.Verified || t.rollout.AwaitsGate(t.spec, t.view()):
+	case !r.Verified || r.NeedsReplay || t.rollout.AwaitsGate(t.spec, t.view()):
 		return report.NoStepToEnd(t.name, r.Target)
 	default:
 		c.accept(r.Target, report.EndedStep(r.Step+1, len(steps)))

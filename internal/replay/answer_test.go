@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,9 +30,21 @@ func TestAnswersAreReadAndLoseTheirData(t *testing.T) {
 			outcome: Broken, message: rustLead + "Timer machine does not handle this event: HistoryEvent",
 		},
 		rustLead + "Nothing matches event 12 (WorkflowPropertiesModified)": unchecked("the worker's SDK answers in words that Tenure does not know"),
-		"[TMPRL1101] Potential deadlock detected":                          unchecked("the worker was too slow for its SDK's deadlock detector"),
-		"no basket": {outcome: Broken, message: "no basket", isFreeText: true},
+		rustLead + "Child workflow id of scheduled event 'c-secret' does not match child workflow id of command 'k-secret'": {
+			outcome: Broken, message: rustLead + "Child workflow id of scheduled event differs",
+		},
+		"[TMPRL1100] a matching ChildWorkflow command was expected in history event position 41-secret. However": {
+			outcome: Broken, message: "[TMPRL1100] a matching ChildWorkflow command was expected in history event",
+		},
+		"[TMPRL1100] adding duplicate command CommandType: ChildWorkflow, ID: secret, state=Created": {
+			outcome: Broken, message: "[TMPRL1100] adding duplicate command CommandType: ChildWorkflow",
+		},
+		"[TMPRL1101] Potential deadlock detected": {message: "the workflow's code blocks for longer than its SDK allows, or the worker lacks CPU", isSlow: true},
+		"secret": {outcome: Broken, mayBeLate: true, message: "the code panics or throws an error, whose text may hold data and is shown only by `tenure replay --show-data`"},
+		"runtime error: index out of range [4417]":                  {outcome: Broken, mayBeLate: true, message: "the code panics or throws an error: runtime error: index out of range"},
+		"unable to find workflow type: Order. Supported types: [A]": {outcome: Broken, mayBeLate: true, message: "unable to find workflow type: Order"},
 	} {
+		want.said = message
 		require.Equal(t, want, answer{failure: &failurepb.Failure{Message: message}}.read(12), message)
 	}
 	require.Equal(t, NotChecked, answer{}.read(12).outcome)
@@ -45,11 +56,4 @@ func startedWith(encoding, data string) []*historypb.HistoryEvent {
 			Input: &commonpb.Payloads{Payloads: []*commonpb.Payload{{Metadata: map[string][]byte{"encoding": []byte(encoding)}, Data: []byte(data)}}},
 		},
 	}}}
-}
-
-func TestFreeTextLosesEveryWordOfThePayloads(t *testing.T) {
-	events := startedWith("json/plain", `{"name":"Zo\u00eb\nMiller","card":4417}`)
-	require.Equal(t, "no plan for *** ***, who pays with ***", withoutData(t.Context(), "no plan for ZOË Miller, who pays with 4417\ngoroutine 1", events))
-	require.NotContains(t, withoutData(t.Context(), strings.Repeat(".", maxMessageBytes-4)+"Miller", events), "Mil")
-	require.Equal(t, withheld, withoutData(t.Context(), "no plan for Ada", startedWith("binary/encrypted", "???")))
 }

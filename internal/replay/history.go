@@ -24,6 +24,8 @@ const (
 	MaxHistoryBytes = maxHistoryMiB << 20
 	// sentinels is how many follow a history. Code that adds an upsert of the memo matches one.
 	sentinels = 4
+	// tripwire is the id of a timer that no code has started.
+	tripwire = "tenure-tripwire"
 )
 
 var (
@@ -134,16 +136,31 @@ func isCommandOf(event *historypb.HistoryEvent, completedID int64) bool {
 // The history is cut after that task's commands, so the code gets nothing new to act on. Then come events that no code
 // has produced. Code that matches the history fails at the first of those sentinels, before it can run a local activity.
 // A query would not do: SDKs answer one without comparing all commands, and some run local activities for it.
-func (h *history) taskAfter(task int) (_ *workflowservice.PollWorkflowTaskQueueResponse, sentinelID int64) {
+//
+// The Go SDK runs the code once more before it compares, with a history that is a few events longer. With a tripwire it
+// fails before that, if the code has got so far, and compares nothing.
+func (h *history) taskAfter(task int, hasTripwire bool) (_ *workflowservice.PollWorkflowTaskQueueResponse, sentinelID int64) {
 	_, last := h.writtenBy(task)
 	events, completed := slices.Clone(h.events[:last+1]), h.events[h.tasks[task]]
+	// For the code, no time passes.
 	startedID, at := completed.GetWorkflowTaskCompletedEventAttributes().GetStartedEventId(), completed.GetEventTime()
+	if i := slices.IndexFunc(events, func(event *historypb.HistoryEvent) bool { return event.GetEventId() == startedID }); i >= 0 {
+		at = events[i].GetEventTime()
+	}
 	add := func(event *historypb.HistoryEvent) int64 {
 		event.EventId, event.EventTime = events[len(events)-1].GetEventId()+1, at
 		events = append(events, event)
 		return event.GetEventId()
 	}
 	sentinelID = events[last].GetEventId() + 1
+	if hasTripwire {
+		add(&historypb.HistoryEvent{
+			EventType: enumspb.EVENT_TYPE_TIMER_STARTED,
+			Attributes: &historypb.HistoryEvent_TimerStartedEventAttributes{
+				TimerStartedEventAttributes: &historypb.TimerStartedEventAttributes{TimerId: tripwire, WorkflowTaskCompletedEventId: completed.GetEventId()},
+			},
+		})
+	}
 	for range sentinels {
 		add(&historypb.HistoryEvent{
 			EventType: enumspb.EVENT_TYPE_WORKFLOW_PROPERTIES_MODIFIED,

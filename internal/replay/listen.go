@@ -109,5 +109,5 @@ type connection struct {
 
 func connectionOf(ctx context.Context) *connection {
 	from, _ := peer.FromContext(ctx)
-	return from.AuthInfo.(*connection) //nolint:errcheck // ServerHandshake gives every connection one.
+	return from.AuthInfo.(*connection) // ServerHandshake gives every connection one.
 }

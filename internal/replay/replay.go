@@ -17,6 +17,8 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/tenure/tenure/internal/words"
 )
 
 const (
@@ -26,6 +28,8 @@ const (
 	examplesOfType = 3
 	// triesOnCurrent is how often the current build must pass a history, since code that is not deterministic can by chance.
 	triesOnCurrent = 5
+	// maxRestarts is how often a worker that crashes during a replay is started again.
+	maxRestarts = 3
 )
 
 var errOutOfTime = errors.New("the time for replay ran out")
@@ -60,9 +64,13 @@ type Finding struct {
 	Workflow
 	Outcome Outcome
 	// Message is why it was not checked, or how it broke. Event and EventType say where, for the first few of each type.
-	Message   string
+	Message string
+	// Said is the worker's own text for a break. It may hold the workflow's data, so it must not be stored.
+	Said      string
 	Event     int64
 	EventType string
+
+	isSlow bool
 }
 
 // Trial is one replay of workflows on a build.
@@ -93,7 +101,7 @@ func (t Trial) Run(ctx context.Context, workflows []Workflow) []Finding {
 		byQueue[w.Queue] = append(byQueue[w.Queue], &findings[i])
 	}
 	r := &run{Trial: t, target: open(ctx, t.Build)}
-	defer r.target.close()
+	defer func() { r.target.close() }()
 
 	// A third of the time is kept for looking into what broke.
 	first, cancelFirst := context.WithTimeoutCause(ctx, t.Limit*2/3, errOutOfTime)
@@ -103,6 +111,7 @@ func (t Trial) Run(ctx context.Context, workflows []Workflow) []Finding {
 		queues.Go(func() { r.replayQueue(first, name, ofQueue) })
 	}
 	queues.Wait()
+	r.retryOneByOne(first, findings)
 	r.examine(ctx, findings)
 	return findings
 }
@@ -123,14 +132,10 @@ func (r *run) replayQueue(ctx context.Context, name string, findings []*Finding)
 	group.SetLimit(atOnce)
 	for _, f := range findings {
 		group.Go(func() error {
-			err := unpolled
-			if err == nil {
-				err = r.withHistory(ctx, f.Workflow, func(ctx context.Context, h *history) { r.replayOne(ctx, f, h) })
-			}
-			if errors.Is(err, errNothingToReplay) {
-				f.Outcome = Gone
-			} else if err != nil {
-				f.Message = err.Error()
+			if unpolled != nil {
+				f.Message = unpolled.Error()
+			} else {
+				r.replayOne(ctx, f)
 			}
 			if r.Progress != nil {
 				r.Progress()
@@ -141,11 +146,46 @@ func (r *run) replayQueue(ctx context.Context, name string, findings []*Finding)
 	_ = group.Wait() // Each error is in its finding.
 }
 
-func (r *run) replayOne(ctx context.Context, f *Finding, h *history) {
-	found := r.target.replay(ctx, h, h.lastTask())
-	f.Type, f.Outcome, f.Message = h.Type, found.outcome, r.target.messageOf(ctx, found, h)
-	if found.outcome == Broken && r.BlamesOnlyNews && h.failsAlready() {
-		f.Outcome = BrokenBefore
+func (r *run) replayOne(ctx context.Context, f *Finding) {
+	if err := context.Cause(r.target.alive); err != nil {
+		f.Message = err.Error()
+		return
+	}
+	err := r.withHistory(ctx, f.Workflow, func(ctx context.Context, h *history) {
+		found := r.target.replay(ctx, h, h.lastTask())
+		f.Type, f.Outcome, f.isSlow = h.Type, found.outcome, found.isSlow
+		f.Message, f.Said = words.Prefix(found.message, maxMessageBytes), words.Prefix(found.said, 5*maxMessageBytes)
+		if found.outcome == Broken && r.BlamesOnlyNews && h.failsAlready() {
+			f.Outcome = BrokenBefore
+		}
+	})
+	if errors.Is(err, errNothingToReplay) {
+		f.Outcome = Gone
+	} else if err != nil {
+		f.Message = err.Error()
+	}
+}
+
+// retryOneByOne gives another turn to the workflows that may have suffered from others: those that were slow, and those
+// that a crash has cut off. A type gets no more turns once one of its own has crashed the worker, or been slow, alone.
+func (r *run) retryOneByOne(ctx context.Context, findings []Finding) {
+	hadCrashed, restarts, culprits := r.target.hasCrashed(), 0, map[string]string{}
+	for i := range findings {
+		f := &findings[i]
+		if f.Outcome != NotChecked || !hadCrashed && !f.isSlow || ctx.Err() != nil {
+			continue
+		}
+		if why, isKnown := culprits[f.Type]; isKnown {
+			f.Message = why
+			continue
+		}
+		if r.target.hasCrashed() && restarts < maxRestarts {
+			r.target.close()
+			r.target, restarts = open(ctx, r.Build), restarts+1
+		}
+		if r.replayOne(ctx, f); f.Outcome == NotChecked && (f.isSlow || r.target.hasCrashed()) {
+			culprits[f.Type] = f.Message
+		}
 	}
 }
 

@@ -46,6 +46,8 @@ func (a *archive) HistoryPage(_ context.Context, execution *commonpb.WorkflowExe
 		return nil, serviceerror.NewNotFound("no such workflow")
 	case "forbidden":
 		return nil, serviceerror.NewPermissionDenied("not for you", "")
+	case "poison":
+		start.WorkflowType.Name = "poison"
 	case "closed":
 		events = append(events, &historypb.HistoryEvent{EventType: enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED})
 	case "endless":
@@ -67,10 +69,11 @@ type actor struct {
 	// breaks says whether it fails a workflow's task. Nil is never.
 	breaks func(workflowID string) bool
 
-	tasks   atomic.Int64
-	stop    context.CancelFunc
-	polling sync.WaitGroup
-	service workflowservice.WorkflowServiceClient
+	hasCrashed atomic.Bool
+	tasks      atomic.Int64
+	stop       context.CancelFunc
+	polling    sync.WaitGroup
+	service    workflowservice.WorkflowServiceClient
 }
 
 func (a *actor) build(t *testing.T) Build {
@@ -82,6 +85,7 @@ func (a *actor) build(t *testing.T) Build {
 		if a.showsToken {
 			ctx = metadata.AppendToOutgoingContext(ctx, provider.TokenHeader, to.Token)
 		}
+		a.hasCrashed.Store(false)
 		a.service = workflowservice.NewWorkflowServiceClient(conn)
 		_, err = a.service.SignalWorkflowExecution(ctx, &workflowservice.SignalWorkflowExecutionRequest{})
 		require.Equal(t, codes.Unimplemented, status.Code(err))
@@ -96,19 +100,24 @@ func (a *actor) poll(ctx context.Context) {
 		if len(task.GetTaskToken()) == 0 {
 			continue
 		}
-		a.tasks.Add(1)
+		if a.tasks.Add(1); task.GetWorkflowType().GetName() == "poison" {
+			a.hasCrashed.Store(true)
+			return
+		}
 		message := "[TMPRL1100] No command scheduled for event HistoryEvent(id: 5, WorkflowPropertiesModified)"
 		if a.breaks != nil && a.breaks(task.GetWorkflowExecution().GetWorkflowId()) {
-			message = "Ada has the password hunter2"
+			message = nondeterminismCode + " another timer"
 		}
 		_, _ = a.service.RespondWorkflowTaskFailed(ctx, &workflowservice.RespondWorkflowTaskFailedRequest{TaskToken: task.GetTaskToken(), Failure: &failurepb.Failure{Message: message}})
 	}
 }
 
-func (a *actor) IsAt(context.Context, netip.AddrPort) bool  { return a.isKnown }
-func (*actor) Problem(context.Context, bool) (string, bool) { return "", false }
-func (*actor) Redact(_ context.Context, text string) string {
-	return text[:len(text)-len("hunter2")] + "***"
+func (a *actor) IsAt(context.Context, netip.AddrPort) bool { return a.isKnown }
+func (a *actor) Problem(context.Context, bool) (string, bool) {
+	if a.hasCrashed.Load() {
+		return "exit status 1", true
+	}
+	return "", false
 }
 func (a *actor) Stop(context.Context) error { a.stop(); a.polling.Wait(); return nil }
 func goWorker(breaks func(workflowID string) bool) *actor {
@@ -158,10 +167,10 @@ func TestHistoriesGoOnlyToTheWorkerAndOnlyToAKnownSDK(t *testing.T) {
 func TestHistoriesThatCannotBeHadNeitherPassNorFail(t *testing.T) {
 	found := try(t, Trial{Build: goWorker(nil).build(t)}, "a", "deleted", "closed", "endless", "forbidden")
 	require.Equal(t, []any{api.VerdictNotEnoughEvidence, int64(3), api.ReplayCounts{Passed: 1, NotChecked: 2}}, []any{found.Verdict, found.Open, found.ReplayCounts})
-	require.Equal(t, []api.ReplayGap{{Workflows: 1, Why: "the history could not be read: not for you"}, {Workflows: 1, Why: "the history is larger than 8 MiB"}}, found.Gaps)
+	require.Equal(t, []api.ReplayGap{{Workflows: 1, Why: "the history could not be read: not for you", Example: "forbidden"}, {Workflows: 1, Why: "the history is larger than 8 MiB", Example: "endless"}}, found.Gaps)
 
 	found = try(t, Trial{Build: Build{Obstacle: errors.New("it is serverless")}}, "a")
-	require.Equal(t, []api.ReplayGap{{Workflows: 1, Why: "it is serverless"}}, found.Gaps)
+	require.Equal(t, []api.ReplayGap{{Workflows: 1, Why: "it is serverless", Example: "a"}}, found.Gaps)
 }
 
 func TestOnlyNewBreaksAreTheBuilds(t *testing.T) {
@@ -186,5 +195,11 @@ func TestOnlyNewBreaksAreTheBuilds(t *testing.T) {
 		require.NotEqual(t, api.VerdictPass, found.Verdict)
 	}
 	found := try(t, Trial{Build: goWorker(always).build(t)}, "failing")
-	require.Equal(t, []api.ReplayBreak{{WorkflowID: "failing", Type: "Order", Event: 4, EventType: "WorkflowTaskCompleted", Message: "*** has the password ***"}}, found.Breaks)
+	require.Equal(t, []api.ReplayBreak{{WorkflowID: "failing", Type: "Order", Event: 4, EventType: "WorkflowTaskCompleted", Message: nondeterminismCode + " another timer"}}, found.Breaks)
+}
+
+func TestCrashOnOneHistoryHidesNoOther(t *testing.T) {
+	found := try(t, Trial{Build: goWorker(always).build(t)}, "poison", "a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k")
+	require.Equal(t, api.ReplayCounts{Broken: 11, NotChecked: 1}, found.ReplayCounts)
+	require.Equal(t, []api.ReplayGap{{Workflows: 1, Why: "the worker ended: exit status 1", Example: "poison"}}, found.Gaps)
 }

@@ -1,41 +1,34 @@
 package replay
 
 import (
-	"context"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
-	commonpb "go.temporal.io/api/common/v1"
-	historypb "go.temporal.io/api/history/v1"
-	"go.temporal.io/api/proxy"
-	"go.temporal.io/sdk/converter"
-
-	"github.com/tenure/tenure/internal/words"
+	failurepb "go.temporal.io/api/failure/v1"
 )
 
-// A worker's message goes into the status, and so into Tenure's own history. The functions here take the workflow's data out of it.
+// A worker's message goes into the status, and so into Tenure's own history. The functions here keep of it only what cannot be a workflow's data.
 
-const (
-	maxMessageBytes = 400
-	withheld        = "its message is left out, since it may hold the workflow's data or the worker's secrets"
-)
+const maxMessageBytes = 400
 
 var (
 	// dump matches where the Go SDK begins to print an event or a command, and nameInDump the type that it is about, which comes before any payload.
 	dump       = regexp.MustCompile(`(\w+): \(`)
 	nameInDump = regexp.MustCompile(`(?:ActivityType|WorkflowType):\(Name:([^)]*)\)|workflow_type:\s*\{name:\s*"([^"]*)"|MarkerName:(\w+)|[Pp]ayloads`)
-	// otherDump matches where any SDK begins to print a structure or a list.
-	otherDump = regexp.MustCompile(`(?s),? markerData:.*|\s*(?:&|Supported types: )?[{\[].*`)
-	// unknownType matches each SDK's message for a workflow type that the worker does not have.
-	unknownType = regexp.MustCompile(`unable to find workflow type: .*?\. Supported types: |Failed to initialize workflow of type '.*?': no such function is exported by the workflow bundle`)
-	word        = regexp.MustCompile(`[\pL\pN]+`)
+	// values matches from where any SDK begins to print a structure, or an id that the workflow's code has chosen.
+	values = regexp.MustCompile(`(?s),? (?:markerData|ID|activityID):.*|\s*&?[{\[].*| position (?:\D|\d+[^\d.]).*`)
+	// quotedValues matches the same in a message that quotes something other than the name of a type.
+	quotedValues = regexp.MustCompile(`(?s) '.*`)
+
+	// harmless matches what an SDK or Go itself says of a fault in the code.
+	harmless = regexp.MustCompile(`unable to find workflow type: [^ ]*\b|Failed to initialize workflow of type '.*?': no such function is exported by the workflow bundle|` +
+		`runtime error: (?:invalid memory address or nil pointer dereference|index out of range|slice bounds out of range|integer divide by zero)|unable to decode`)
+	frame     = regexp.MustCompile(`(?m)^\s+(?:at )?.*?([\w.-]+\.(?:go|ts|js|cjs|mjs):\d+)`)
+	errorType = regexp.MustCompile(`^\w{1,60}$`)
 )
 
-// withoutDumps keeps of a message about non-determinism only the SDK's own words, and the names of types.
-func withoutDumps(message string) string {
+// withoutValues keeps of a message about non-determinism only the SDK's own words, and the names of types.
+func withoutValues(message string) string {
 	const second = ", replay command is "
 	_, message, _ = strings.Cut(message, nondeterminismCode)
 	parts := []string{message}
@@ -50,63 +43,35 @@ func withoutDumps(message string) string {
 			}
 			part = part[:at[3]]
 		}
-		parts[i] = otherDump.ReplaceAllString(part, "") + name
+		if before, _, quotes := strings.Cut(part, " '"); quotes && !strings.Contains(before, " type of ") {
+			part = quotedValues.ReplaceAllString(part, " differs")
+		}
+		parts[i] = values.ReplaceAllString(part, "") + name
 	}
 	return nondeterminismCode + strings.TrimRight(strings.Join(parts, second), ".")
 }
 
-// unknownTypeIn returns the SDK's words if a message says that the worker lacks the workflow's type, and else "".
-func unknownTypeIn(message string) string {
-	return strings.TrimSuffix(unknownType.FindString(message), ". Supported types: ")
-}
-
-// withoutData hides, in a text that the workflow's own code may have written, each word that the history's payloads have.
-// If those are encrypted, any word could be from them.
-func withoutData(ctx context.Context, message string, events []*historypb.HistoryEvent) string {
-	// A word that the cut splits would not be recognised.
-	if message, _, _ = strings.Cut(message, "\n"); len(message) > maxMessageBytes {
-		message = strings.TrimRightFunc(words.Prefix(message, maxMessageBytes), func(r rune) bool { return unicode.IsLetter(r) || unicode.IsNumber(r) })
+// describeFault says what kind of panic or error the code has met, and where. Its text is the code's own, and could be anything.
+func describeFault(failure *failurepb.Failure, text string) string {
+	known := harmless.FindString(text)
+	if strings.Contains(known, "workflow") {
+		return known
 	}
-	isData, isOpaque := map[string]bool{}, false
-	for _, each := range word.FindAllString(strings.ToLower(message), -1) {
-		isData[each] = false
+	for failure.GetCause() != nil && failure.GetStackTrace() == "" {
+		failure = failure.GetCause()
 	}
-	take := func(data []byte) {
-		for _, each := range word.FindAllString(strings.ToLower(unescaped(data)), -1) {
-			if _, isInMessage := isData[each]; isInMessage {
-				isData[each] = true
-			}
+	description := "the code panics or throws an error"
+	if kind := failure.GetApplicationFailureInfo().GetType(); errorType.MatchString(kind) {
+		description += " (" + kind + ")"
+	}
+	for _, line := range frame.FindAllStringSubmatch(failure.GetStackTrace(), -1) {
+		if !strings.Contains(line[0], "go.temporal.io/") && !strings.Contains(line[0], "@temporalio") && !strings.Contains(line[0], "runtime/") {
+			description += " at " + line[1]
+			break
 		}
 	}
-	err := proxy.VisitPayloads(ctx, &historypb.History{Events: events}, proxy.VisitPayloadsOptions{
-		Visitor: func(_ *proxy.VisitPayloadsContext, payloads []*commonpb.Payload) ([]*commonpb.Payload, error) {
-			for _, payload := range payloads {
-				isOpaque = isOpaque || len(payload.GetData()) > 0 && !slices.Contains(readableEncodings, string(payload.GetMetadata()[converter.MetadataEncoding]))
-				take(payload.GetData())
-			}
-			return payloads, nil
-		},
-	})
-	if err != nil || isOpaque {
-		return withheld
+	if known != "" {
+		return description + ": " + known
 	}
-	return word.ReplaceAllStringFunc(message, func(each string) string {
-		if isData[strings.ToLower(each)] {
-			return "***"
-		}
-		return each
-	})
-}
-
-var (
-	readableEncodings = []string{converter.MetadataEncodingJSON, converter.MetadataEncodingProtoJSON}
-	jsonEscape        = regexp.MustCompile(`\\(u[0-9a-fA-F]{4}|.)`)
-)
-
-// unescaped returns JSON with its escapes undone, so that its words are those that code would print.
-func unescaped(data []byte) string {
-	return jsonEscape.ReplaceAllStringFunc(string(data), func(escape string) string {
-		letter, _, _, _ := strconv.UnquoteChar(escape, '"') // What Go has no escape for is no letter.
-		return string(letter)
-	})
+	return description + ", whose text may hold data and is shown only by `tenure replay --show-data`"
 }

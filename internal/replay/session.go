@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -147,7 +148,7 @@ func (s *session) whyUnpolled(ctx context.Context, queue string) error {
 	case stranger.IsValid():
 		return fmt.Errorf("polls came from %s, which could not be shown to be the worker, so they got nothing", stranger)
 	default:
-		return fmt.Errorf("the worker did not reach the stand-in for Temporal within %s: it must take its address from TEMPORAL_ADDRESS, "+
+		return fmt.Errorf("the worker did not reach the stand-in for Temporal within %s: it must start in that time, take its address from TEMPORAL_ADDRESS, "+
 			"and with TLS its CA from TEMPORAL_TLS_SERVER_CA_CERT_PATH, and no network policy may stand in the way", s.build.Patience.Round(time.Second))
 	}
 }
@@ -157,11 +158,26 @@ func (s *session) replay(ctx context.Context, h *history, task int) reading {
 	if err := s.awaitPoll(ctx, h.Queue); err != nil {
 		return unchecked(err.Error())
 	}
+	found := s.ask(ctx, h, task, false)
+	if !found.mayBeLate {
+		return found
+	}
+	switch again := s.ask(ctx, h, task, true); {
+	case strings.Contains(again.said, tripwire):
+		return unchecked("the code goes on by itself in the task that a replay adds, as when it waits for its history to reach a length")
+	case again.outcome == NotChecked:
+		return again
+	default:
+		return found
+	}
+}
+
+func (s *session) ask(ctx context.Context, h *history, task int, hasTripwire bool) reading {
 	ctx, cancel := s.whileAlive(ctx)
 	defer cancel()
 	ctx, cancelTimeout := context.WithTimeoutCause(ctx, answerTime, errNoAnswer)
 	defer cancelTimeout()
-	request, sentinelID := h.taskAfter(task)
+	request, sentinelID := h.taskAfter(task, hasTripwire)
 	s.hasSentData.Store(true)
 	a, err := s.frontend.ask(ctx, h.Queue, request)
 	if err != nil {
@@ -170,17 +186,5 @@ func (s *session) replay(ctx context.Context, h *history, task int) reading {
 	return a.read(sentinelID)
 }
 
-// messageOf returns what may be kept of how a history broke.
-func (s *session) messageOf(ctx context.Context, r reading, h *history) string {
-	message := r.message
-	if r.isFreeText {
-		if unknown := unknownTypeIn(message); unknown != "" {
-			return unknown
-		}
-		for _, worker := range s.workers {
-			message = worker.Redact(ctx, message)
-		}
-		message = cmp.Or(withoutData(ctx, message, h.events), withheld)
-	}
-	return words.Prefix(message, maxMessageBytes)
-}
+// hasCrashed reports whether the workers have ended after they were given a history.
+func (s *session) hasCrashed() bool { return s.alive.Err() != nil && s.hasSentData.Load() }

@@ -17,18 +17,14 @@ const (
 // Summarize sums findings up, with no message. open is how many workflows they were chosen from.
 func Summarize(findings []Finding, open int64) api.ReplayStatus {
 	status := api.ReplayStatus{Verdict: api.VerdictPass, Open: open}
-	types, gaps := map[string]api.ReplayCounts{}, map[string]int{}
-	var broken []Finding
+	types, gaps := map[string]api.ReplayCounts{}, map[string]api.ReplayGap{}
 	for _, f := range findings {
-		switch f.Outcome {
-		case Gone:
+		if f.Outcome == Gone {
 			status.Open--
 			continue
-		case Broken:
-			broken = append(broken, f)
-		case NotChecked:
-			gaps[words.Prefix(f.Message, 2*maxMessageBytes)]++
-		default:
+		}
+		if why := words.Prefix(f.Message, 2*maxMessageBytes); f.Outcome == NotChecked {
+			gaps[why] = api.ReplayGap{Workflows: gaps[why].Workflows + 1, Why: why, Example: cmp.Or(gaps[why].Example, words.Example(f.ID))}
 		}
 		status.ReplayCounts, types[f.Type] = with(status.ReplayCounts, f.Outcome), with(types[f.Type], f.Outcome)
 	}
@@ -36,11 +32,9 @@ func Summarize(findings []Finding, open int64) api.ReplayStatus {
 		status.Types = append(status.Types, api.ReplayedType{Type: words.Example(name), ReplayCounts: types[name]})
 	}
 	slices.SortStableFunc(status.Types, func(a, b api.ReplayedType) int { return cmp.Or(b.Broken-a.Broken, b.NotChecked-a.NotChecked) })
-	for _, f := range inTurns(broken, func(f Finding) string { return f.Type })[:min(len(broken), maxBreaks)] {
-		status.Breaks = append(status.Breaks, f.Break())
-	}
+	status.Breaks, status.EarlierBreaks = examples(findings, Broken), examples(findings, BrokenBefore)
 	for _, why := range slices.Sorted(maps.Keys(gaps)) {
-		status.Gaps = append(status.Gaps, api.ReplayGap{Workflows: gaps[why], Why: why})
+		status.Gaps = append(status.Gaps, gaps[why])
 	}
 	slices.SortStableFunc(status.Gaps, func(a, b api.ReplayGap) int { return b.Workflows - a.Workflows })
 	status.Gaps = status.Gaps[:min(len(gaps), maxGaps)]
@@ -51,6 +45,14 @@ func Summarize(findings []Finding, open int64) api.ReplayStatus {
 		status.Verdict = api.VerdictNotEnoughEvidence
 	}
 	return status
+}
+
+func examples(findings []Finding, outcome Outcome) (breaks []api.ReplayBreak) {
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Outcome != outcome })
+	for _, f := range inTurns(findings, func(f Finding) string { return f.Type })[:min(len(findings), maxBreaks)] {
+		breaks = append(breaks, f.Break())
+	}
+	return breaks
 }
 
 // Break returns a finding as the status has it.

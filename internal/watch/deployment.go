@@ -129,7 +129,6 @@ type fleetSize struct{ all, onProbation, withUrgentLoads int }
 
 // period returns how often a check is made with no reason but the time, or 0 for never.
 func (d *deployment) period(kind checkKind, size fleetSize) time.Duration {
-	serving := d.serving()
 	switch {
 	case d.plan != nil && kind == checkUpkeep:
 		return upkeepPeriod
@@ -139,6 +138,14 @@ func (d *deployment) period(kind checkKind, size fleetSize) time.Duration {
 		return d.loadsPeriod(size)
 	case kind == checkSpare && len(mayBeSpare(d.loads())) > 0:
 		return spreadOver(size.withUrgentLoads, loadPeriod, 5*urgentGap)
+	default:
+		return d.servingPeriod(kind, size)
+	}
+}
+
+// servingPeriod is period for the checks of the current build.
+func (d *deployment) servingPeriod(kind checkKind, size fleetSize) time.Duration {
+	switch serving := d.serving(); {
 	case serving == nil:
 		return 0
 	case kind == checkProviders && serving.SteadyAfter > 0 && !serving.MayBeZero:

@@ -28,15 +28,22 @@ var (
 // quoteOutput returns what to add to a crash's description. The output goes into
 // Temporal's history, so it is quoted only if every secret in it can be hidden.
 func (p *Provider) quoteOutput(ctx context.Context, d *appsv1.Deployment, pod *corev1.Pod, said string) string {
+	if quote, isSafe := p.quote(ctx, pod, said); isSafe {
+		return quote
+	}
+	return fmt.Sprintf(" (its output may hold secrets that Tenure cannot read to hide them: see 'kubectl -n %s logs deployment/%s --previous')", d.Namespace, d.Name)
+}
+
+func (p *Provider) quote(ctx context.Context, pod *corev1.Pod, said string) (_ string, isSafe bool) {
 	values, known := p.secretsOf(ctx, pod)
 	if !known {
-		return fmt.Sprintf(" (its output may hold secrets that Tenure cannot read to hide them: see 'kubectl -n %s logs deployment/%s --previous')", d.Namespace, d.Name)
+		return "", false
 	}
 	values = append(values, webToken.FindAllString(said, -1)...)
 	if text := clock.ReplaceAllString(output.Excerpt(said, len(said) >= cutOutput, values), ""); text != "" {
-		return ": " + text
+		return ": " + text, true
 	}
-	return ""
+	return "", true
 }
 
 // secretsOf returns the values that a pod was given, if they can all be known.

@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -22,7 +21,6 @@ import (
 
 	"github.com/tenure/tenure/activities/provider"
 	"github.com/tenure/tenure/activities/provider/internal/output"
-	"github.com/tenure/tenure/activities/provider/secrets"
 )
 
 const (
@@ -65,9 +63,7 @@ func (p *Provider) StartExtra(ctx context.Context, v provider.Version, to provid
 	if err != nil {
 		return nil, explain("create a pod in namespace "+d.Namespace, err)
 	}
-	extra := &extraWorker{p: p, pod: pod}
-	extra.secrets = sync.OnceValues(func() (secrets.Values, bool) { return p.secretsOf(context.WithoutCancel(ctx), pod) })
-	return extra, nil
+	return &extraWorker{p, pod}, nil
 }
 
 func extraPod(d *appsv1.Deployment, v provider.Version, to provider.StandIn) *corev1.Pod {
@@ -151,9 +147,8 @@ func (p *Provider) deletePod(ctx context.Context, pod *corev1.Pod) error {
 
 // extraWorker is a pod as it was created.
 type extraWorker struct {
-	p       *Provider
-	pod     *corev1.Pod
-	secrets func() (secrets.Values, bool)
+	p   *Provider
+	pod *corev1.Pod
 }
 
 // read returns nil if the pod is gone.
@@ -181,21 +176,14 @@ func (w *extraWorker) Problem(ctx context.Context, withOutput bool) (string, boo
 		return "its pod was deleted", true
 	}
 	problem, said := podProblem(pod, time.Now())
-	if values, known := w.secrets(); withOutput && known && said != "" {
-		problem += ": " + output.Excerpt(said, len(said) >= cutOutput, slices.Concat(values, webToken.FindAllString(said, -1)))
+	if withOutput && said != "" {
+		quote, _ := w.p.quote(ctx, pod, said)
+		problem += quote
 	}
 	if !isLeftOver(pod) {
 		return problem, false
 	}
 	return cmp.Or(problem, output.Line(fmt.Sprintf("its pod is %s: %s", pod.Status.Phase, pod.Status.Message))), true
-}
-
-func (w *extraWorker) Redact(_ context.Context, text string) string {
-	values, known := w.secrets()
-	if !known {
-		return ""
-	}
-	return slices.Concat(values, webToken.FindAllString(text, -1)).Redact(text)
 }
 
 func (w *extraWorker) Stop(ctx context.Context) error { return w.p.deletePod(ctx, w.pod) }

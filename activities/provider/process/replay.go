@@ -31,7 +31,7 @@ func (p *Provider) StartExtra(ctx context.Context, id provider.Version, to provi
 		}
 		extra, err = local.Start(local.Command{
 			Path: how.path, Args: how.args, Dir: cmp.Or(how.dir, v.path(workDir)), Env: how.env.of("", v.rec.identity), StopTimeout: v.rec.stopTimeout(),
-			Excerpt: func(text string, isCut bool) string { return output.Excerpt(text, isCut, how.env.secrets) }, Redact: how.env.secrets.Redact,
+			Excerpt: func(text string, isCut bool) string { return output.Excerpt(text, isCut, how.env.secrets) },
 		}, to)
 		return err
 	})

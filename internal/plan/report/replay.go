@@ -28,8 +28,11 @@ func ReplayResult(build string, s api.ReplayStatus) string {
 	default:
 		parts = append(parts, fmt.Sprintf("%s replays %d of %s", build, s.Passed, open))
 	}
-	if s.BrokenBefore > 0 {
-		parts = append(parts, fmt.Sprintf("%d did not replay before this build either", s.BrokenBefore))
+	if left := s.Open - int64(s.Replayed()+s.NotChecked); left > 0 && s.Broken == 0 {
+		parts = append(parts, fmt.Sprintf("the limit left %d out", left))
+	}
+	if len(s.EarlierBreaks) > 0 {
+		parts = append(parts, fmt.Sprintf("%d did not replay before this build either, such as %q", s.BrokenBefore, s.EarlierBreaks[0].WorkflowID))
 	}
 	for _, gap := range s.Gaps {
 		parts = append(parts, ReplayGap(gap))
@@ -39,7 +42,7 @@ func ReplayResult(build string, s api.ReplayStatus) string {
 
 // ReplayGap says why some workflows were not checked.
 func ReplayGap(gap api.ReplayGap) string {
-	return fmt.Sprintf("%d could not be checked: %s", gap.Workflows, gap.Why)
+	return fmt.Sprintf("%d could not be checked, such as %q: %s", gap.Workflows, gap.Example, gap.Why)
 }
 
 // ReplayBreak says where and how a workflow does not replay.
@@ -79,7 +82,7 @@ func ReplayEnded(target string, s api.ReplayStatus) api.Event {
 
 // ReplayFailed is the failure of a build that would break workflows.
 func ReplayFailed(s api.ReplayStatus) wire.Failure {
-	return failure(api.ReasonReplayFailed, "%s. Guard the change with your SDK's patching, or let those workflows close first", s.Message)
+	return failure(api.ReasonReplayFailed, "%s. Mend the code, guard the change with your SDK's patching, or let those workflows close first", s.Message)
 }
 
 // NoReplayer says why a build's workers cannot be replayed on.

@@ -89,13 +89,6 @@ func warnings(s *wire.State) []string {
 				timeOfDay(retry.Since, retry.Next), retry.Error))
 		}
 	}
-	for _, v := range s.SortedVersions() {
-		for _, pool := range v.Pools {
-			if pool.Capacity.CannotWake {
-				warnings = append(warnings, CannotWake(v.BuildID, pool.Name, cmp.Or(v.Retry.Error, v.Problem)).Message)
-			}
-		}
-	}
 	if s.Webhook.Retry.Lasts() {
 		warnings = append(warnings, webhookWarning(s.Webhook.Retry))
 	}
@@ -109,12 +102,21 @@ func warnings(s *wire.State) []string {
 	if s.LeftQueues != "" {
 		warnings = append(warnings, s.LeftQueues)
 	}
+	return slices.Concat(warnings, versionWarnings(s), s.SpecWarnings)
+}
+
+func versionWarnings(s *wire.State) (warnings []string) {
 	for _, v := range s.SortedVersions() {
+		for _, pool := range v.Pools {
+			if pool.Capacity.CannotWake {
+				warnings = append(warnings, CannotWake(v.BuildID, pool.Name, cmp.Or(v.Retry.Error, v.Problem)).Message)
+			}
+		}
 		if s.View != nil && s.View.Names(v.BuildID) && v.Validation.ErrorMessage != "" && !v.Validation.Inconclusive {
 			warnings = append(warnings, v.BuildID+" has traffic and fails validation")
 		}
 	}
-	return append(warnings, s.SpecWarnings...)
+	return warnings
 }
 
 func webhookWarning(retry wire.Backoff) string {

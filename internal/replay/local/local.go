@@ -41,9 +41,8 @@ type Command struct {
 	MayHaveKey bool
 	// StopTimeout is how long it has from SIGTERM to SIGKILL.
 	StopTimeout time.Duration
-	// Excerpt makes what may be shown of its last output, and Redact hides its secrets in a text.
+	// Excerpt makes what may be shown of its last output.
 	Excerpt func(output string, isCut bool) string
-	Redact  func(text string) string
 }
 
 // Worker is a running command. Its output stays in memory, since a worker logs the histories that it fails on.
@@ -110,7 +109,7 @@ func (w *Worker) IsAt(_ context.Context, peer netip.AddrPort) bool {
 		return false
 	}
 	// What cannot be read proves nothing.
-	lines, _ := system.NetTCP()
+	lines, _ := system.NetTCP() //nolint:staticcheck // It is slow on a host with very many sockets, and is read once for each connection.
 	var sockets []string
 	for _, line := range lines {
 		if line.LocalPort == uint64(peer.Port()) && line.LocalAddr.Equal(peer.Addr().AsSlice()) {
@@ -139,9 +138,6 @@ func (w *Worker) Problem(_ context.Context, withOutput bool) (string, bool) {
 	}
 	return w.status, true
 }
-
-// Redact implements [provider.ExtraWorker].
-func (w *Worker) Redact(_ context.Context, text string) string { return w.command.Redact(text) }
 
 // Stop implements [provider.ExtraWorker]. A worker that ignores the stand-in's address has real tasks, and so gets its time.
 func (w *Worker) Stop(context.Context) error {

@@ -31,7 +31,7 @@ func (s *story) requireEveryTaskReplays(queue string, atLeast int, path string, 
 	trial := replay.Trial{Source: source, Limit: 2 * patience, Build: replay.Build{Host: local.Host, Patience: patience, AfterFirst: patience}}
 	trial.Build.Start = func(_ context.Context, to provider.StandIn) ([]provider.ExtraWorker, error) {
 		worker, err := local.Start(local.Command{
-			Path: path, Args: args, StopTimeout: time.Second, Excerpt: func(output string, _ bool) string { return output }, Redact: func(text string) string { return text },
+			Path: path, Args: args, StopTimeout: time.Second, Excerpt: func(output string, _ bool) string { return output },
 			Env: map[string]string{"PATH": os.Getenv("PATH"), "TEMPORAL_NAMESPACE": s.namespace, "TEMPORAL_DEPLOYMENT_NAME": s.name, "TEMPORAL_WORKER_BUILD_ID": "replay"},
 		}, to)
 		require.NoError(s.t, err)

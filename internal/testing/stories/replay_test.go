@@ -174,8 +174,7 @@ func (s *story) replayUnfinishedWork(command []string) {
 
 	require.Equal(s.t, api.ReplayCounts{Passed: 2}, s.replayHere(exitDone, command, "-key", "7").ReplayCounts)
 	require.Equal(s.t, api.ReplayCounts{Broken: 2}, s.replayHere(exitFailed, command, "-key", "7", "-change", "added-step").ReplayCounts)
-	wrongKey := s.replayHere(exitFailed, command, "-key", "9")
-	require.Contains(s.t, wrongKey.Breaks[0].Message, "its message is left out")
+	require.Contains(s.t, s.replayHere(exitFailed, command, "-key", "9").Breaks[0].Message, "the code panics or throws an error")
 
 	// With an API key the worker speaks TLS, and the key that it has is not the real one.
 	shown := filepath.Join(s.dir, "key")
@@ -207,16 +206,19 @@ func TestReplayReadsEveryAnswerOfTheGoSDK(t *testing.T) {
 	s.subscribe("plain", customer)
 
 	require.Equal(t, 1, s.replayHere(exitDone, nil, "-fail-on-panic").Passed)
+	require.Equal(t, 1, s.replayHere(exitDone, nil, "-change", "awaits-time").Passed)
+	require.NotContains(t, fmt.Sprint(s.replayHere(exitFailed, nil, "-change", "panic")), "Zebediah")
 	for flags, want := range map[string]string{
 		"-fail-on-panic -change activity-type": "history event is ActivityTaskScheduled Bill, replay command is ScheduleActivityTask Invoice",
 		"-change child":                        "Initiated Receipt, replay command is StartChildWorkflowExecution Statement",
 		"-change added-memo":                   "upserts the memo",
-		"-change panic":                        "no plan for ***-***",
+		"-change panic":                        "the code panics or throws an error (PanicError) at membership.go:",
 	} {
 		require.Contains(t, s.replayHere(exitFailed, nil, strings.Fields(flags)...).Breaks[0].Message, want)
 	}
 	for flags, want := range map[string]string{
 		"-encode-failures": "encodes its failures", "-encode-failures -change no-timer": "encodes its failures",
+		"-change awaits-length": "the code goes on by itself", "-change exit": "the worker ended: exit status 4",
 		"-crash no-database": "the worker ended: exit status 3: no-database",
 	} {
 		status := s.replayHere(exitBadCall, nil, strings.Fields(flags)...)
@@ -238,7 +240,7 @@ func TestReplayBlamesABuildOnlyForWhatTheCurrentOneCanReplay(t *testing.T) {
 	require.Nil(t, unchecked.Replay)
 	s.subscribe("second", customer)
 	status := s.apply(spec{build: "v2", flags: []string{"-change", "no-timer"}})
-	require.Equal(t, "v2 replays 1 of 2 open workflows; 1 did not replay before this build either", status.Replay.Message)
+	require.Equal(t, fmt.Sprintf("v2 replays 1 of 2 open workflows; 1 did not replay before this build either, such as %q", s.name+"-first"), status.Replay.Message)
 
 	status = s.requireRefused(spec{build: "v3", flags: []string{"-change", "activity-type"}})
 	require.Equal(t, api.ReplayCounts{Broken: 1, BrokenBefore: 1}, status.Replay.ReplayCounts)

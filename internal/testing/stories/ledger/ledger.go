@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// Name is the workflow's type, and Events is how long its history is once it waits.
-	Name   = "Ledger"
+	// Name is the workflow's type.
+	Name = "Ledger"
+	// Events is how long its history is once it waits.
 	Events = 4 + 6*entries
 
 	entries = 16

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
@@ -54,6 +55,8 @@ func membership(ctx workflow.Context, customer string) error {
 		pause = time.Hour
 	case "panic":
 		panic("no plan for " + customer)
+	case "exit":
+		os.Exit(4)
 	}
 	steps := []func() error{
 		func() error { return workflow.ExecuteLocalActivity(ctx, bill, "").Get(ctx, nil) },
@@ -65,6 +68,11 @@ func membership(ctx workflow.Context, customer string) error {
 		if err := step(); err != nil {
 			return err
 		}
+	}
+	if now, length := workflow.Now(ctx), workflow.GetInfo(ctx).GetCurrentHistoryLength(); strings.HasPrefix(*change, "awaits-") {
+		return workflow.Await(ctx, func() bool {
+			return workflow.Now(ctx).After(now) || *change == "awaits-length" && workflow.GetInfo(ctx).GetCurrentHistoryLength() > length
+		})
 	}
 	for *change != "early-return" {
 		if customer != "stuck" {
