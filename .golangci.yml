@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [computeprovider_subprocess, cluster, temporalcli, prometheus, benchmark, chaos, record, contract, typescript, guards, production]
+  build-tags: [computeprovider_subprocess, cluster, temporalcli, prometheus, benchmark, chaos, record, contract, typescript, browser, guards, production]
 
 linters:
   default: standard
@@ -287,6 +287,19 @@ linters:
           deny:
             - {pkg: github.com/tenure/tenure, desc: "the controller is a client of starter, and decides nothing"}
             - {pkg: go.temporal.io, desc: the controller reaches Temporal only through starter}
+        dashboard:
+          files: ["**/internal/dashboard/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenure/tenure/api
+            - github.com/tenure/tenure/starter
+            - github.com/tenure/tenure/internal/protocol
+            - github.com/tenure/tenure/internal/visibility
+            - github.com/tenure/tenure/internal/errchain
+            - github.com/tenure/tenure/internal/words
+          deny:
+            - {pkg: github.com/tenure/tenure, desc: "the dashboard is a client of starter, and decides nothing"}
+            - {pkg: go.temporal.io, desc: the dashboard reaches Temporal only through starter}
         controller-runtime:
           files: ["$all", "!**/internal/operator/*.go"]
           list-mode: lax

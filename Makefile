@@ -19,7 +19,7 @@ WORKFLOWCHECK ?= $(TOOLS)/workflowcheck-$(WORKFLOWCHECK_VERSION)/workflowcheck
 
 # Packages with goroutines of their own that link neither the Temporal server nor
 # a cloud's SDK, which take too long to build a second time for the race detector.
-RACE_PACKAGES := ./activities ./activities/provider/process ./activities/provider/providertest ./starter ./worker
+RACE_PACKAGES := ./activities ./activities/provider/process ./activities/provider/providertest ./internal/dashboard ./internal/replay/... ./starter ./worker
 
 # Which stories test-start-dev and test-production run.
 STORIES ?= .
@@ -40,7 +40,7 @@ BENCH ?= .
 # How many rows of bench-rollback are played at once.
 AT_ONCE ?= 9
 
-.PHONY: build demo test test-race test-start-dev test-production production-stories production-contract production-stores test-typescript test-cluster test-guards soak fuzz chaos bench bench-cluster bench-rollback bench-rollback-production bench-false-alarms fixtures lint dist clean
+.PHONY: build demo test test-race test-start-dev test-production production-stories production-contract production-stores test-typescript test-browser test-cluster test-guards soak fuzz chaos bench bench-cluster bench-rollback bench-rollback-production bench-false-alarms fixtures lint dist clean
 
 build:
 	$(GO) build -o bin/tenure ./cmd/tenure
@@ -86,6 +86,10 @@ production-stores:
 test-typescript:
 	cd examples/typescript && npm ci --ignore-scripts --no-audit --no-fund
 	$(TEST) -tags $(TAGS),typescript -count 1 -run '^TestTypeScript' ./internal/testing/stories
+
+# The dashboard in a real browser. It needs chromium and chromedriver on the PATH.
+test-browser:
+	$(TEST) -tags $(TAGS),browser -count 1 -run '^TestBrowser' ./internal/testing/stories
 
 # Real pods, on the cluster that KUBECONFIG names. `.ci/cluster.sh up` starts one.
 test-cluster:

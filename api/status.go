@@ -259,7 +259,9 @@ type Event struct {
 	Phase   Phase   `json:"phase,omitempty"`
 	Command Command `json:"command,omitempty"`
 	BuildID string  `json:"buildId,omitempty"`
-	Message string  `json:"message"`
+	// Percent is set if Tenure has routed traffic. It is the share of new workflows that the build has from then on.
+	Percent *float32 `json:"percent,omitempty"`
+	Message string   `json:"message"`
 	// By and Reason are as the sender reported them.
 	By     string `json:"by,omitempty"`
 	Reason string `json:"reason,omitempty"`

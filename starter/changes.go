@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"time"
 
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"google.golang.org/protobuf/proto"
@@ -52,15 +53,38 @@ func (c *Client) Summaries(ctx context.Context) (map[string]api.Summary, error) 
 // WatchStatus returns a function that does what [Client.Status] does. To call it again costs no
 // billable action unless the deployment's workflow has done something meanwhile. It is for one goroutine.
 func (c *Client) WatchStatus(name string) func(context.Context) (api.Status, error) {
+	return onChange(c, name, c.Status)
+}
+
+// WatchProgress is [Client.WatchStatus] for [Client.Progress].
+func (c *Client) WatchProgress(name string) func(context.Context) (api.Progress, error) {
+	return onChange(c, name, c.Progress)
+}
+
+func onChange[T any](c *Client, name string, query func(context.Context, string) (T, error)) func(context.Context) (T, error) {
 	var mark historyMark
-	var status api.Status
+	var answer T
 	var err error
-	return func(ctx context.Context) (api.Status, error) {
+	return func(ctx context.Context) (T, error) {
 		if checkName(name) != nil || mark.hasMoved(ctx, c, name) || err != nil {
-			status, err = c.Status(ctx, name)
+			answer, err = query(ctx, name)
 		}
-		return status, err
+		return answer, err
 	}
+}
+
+// silentPoll is how old the last poll of a control plane can be. An idle one polls once a minute.
+const silentPoll = 90 * time.Second
+
+// CheckControlPlane returns an [*UnavailableError] if Temporal shows that no control plane has polled the
+// task queue for a minute and a half. It costs no billable action, and returns nil if it cannot tell.
+func (c *Client) CheckControlPlane(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, c.opts.Timeout)
+	defer cancel()
+	if last, err := c.lastPoll(ctx, c.opts.TaskQueue); err == nil && time.Since(last) > silentPoll {
+		return &UnavailableError{Cause: NoControlPlane, TaskQueue: c.opts.TaskQueue, LastPoll: last}
+	}
+	return nil
 }
 
 // WatchList returns a function that does what [Client.List] does. To call it again costs

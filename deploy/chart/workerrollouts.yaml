@@ -890,14 +890,14 @@ spec:
                 replay:
                   properties:
                     breaks:
-                      description: breaks are examples, with one of each type before a second
-                        of any.
+                      description: breaks and EarlierBreaks are examples of Broken and of BrokenBefore,
+                        with one of each type before a second of any.
                       items:
                         properties:
                           event:
-                            description: event and EventType are the first event written by
-                              the workflow task that does not replay. Event is 0 if that was
-                              not found.
+                            description: event and EventType are the event that does not replay,
+                              or if the SDK does not say which, the first that its workflow
+                              task wrote. Event is 0 if that task was not found.
                             type: integer
                           eventType:
                             type: string
@@ -920,10 +920,36 @@ spec:
                       description: brokenBefore cannot be replayed by the current build either,
                         and so are no evidence.
                       type: integer
+                    earlierBreaks:
+                      items:
+                        properties:
+                          event:
+                            description: event and EventType are the event that does not replay,
+                              or if the SDK does not say which, the first that its workflow
+                              task wrote. Event is 0 if that task was not found.
+                            type: integer
+                          eventType:
+                            type: string
+                          message:
+                            description: message is the SDK's, without any of the workflow's
+                              data.
+                            type: string
+                          runId:
+                            type: string
+                          type:
+                            type: string
+                          workflowId:
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
                     gaps:
                       description: gaps say why workflows were not checked.
                       items:
                         properties:
+                          example:
+                            description: example is the id of one of them.
+                            type: string
                           why:
                             type: string
                           workflows:

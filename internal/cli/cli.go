@@ -78,7 +78,7 @@ Exit codes: 0 done, 1 failed or refused, 2 bad spec or call, 3 superseded,
 	}{
 		{"Run", []*cobra.Command{a.demo(), a.dev(), a.serve()}},
 		{"Deploy", []*cobra.Command{a.apply(), a.validate(), a.replay(), a.schema(), a.wait()}},
-		{"Inspect", []*cobra.Command{a.status(), a.history(), a.get(), a.probe()}},
+		{"Inspect", []*cobra.Command{a.status(), a.history(), a.get(), a.probe(), a.logs(), a.dashboard()}},
 		{"Steer", []*cobra.Command{a.promote(), a.pause(), a.resume(), a.abort(), a.retry(), a.rollback(), a.rescue()}},
 		{"Maintain", []*cobra.Command{a.compute(), a.restart(), a.wake(), a.takeover(), a.retire(), a.delete(), a.sweep()}},
 		{"Migrate", []*cobra.Command{a.importManifests(), a.adopt()}},

@@ -88,7 +88,7 @@ func TestABadCallIsExit2AndReachesNoServer(t *testing.T) {
 }
 
 func TestEveryCommandHasHelpWithExamplesThatParse(t *testing.T) {
-	require.Len(t, commands(), 29)
+	require.Len(t, commands(), 31)
 	for _, cmd := range commands() {
 		code, stdout, _ := run(cmd.Name(), "--help")
 		assert.Equal(t, exitOK, code)

@@ -13,6 +13,9 @@ import (
 	"github.com/tenure/tenure/internal/errchain"
 )
 
+// devDir is where dev keeps its state by default, and devWorkersDir is the process provider's folder in that.
+const devDir, devWorkersDir = ".tenure", "workers"
+
 func (a *app) dev() *cobra.Command {
 	var opts devserver.Options
 	var p plane
@@ -21,7 +24,7 @@ func (a *app) dev() *cobra.Command {
 		Short: "Run a local Temporal server, its Web UI and a control plane",
 		Long: `Run an embedded Temporal server with short timers, its Web UI, and a control plane
 with the process, external and serverless providers, all on loopback. A line that
-starts with "ready" says when they take commands.
+starts with "ready" says when they take commands, and where the dashboard is.
 
 Ctrl-C stops the workers too, and a second one hurries them. State stays in --dir,
 and the workers return on the next start.`,
@@ -30,7 +33,7 @@ and the workers return on the next start.`,
 		Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runDev(cmd.Context(), &p, opts) },
 	}
-	cmd.Flags().StringVar(&opts.Dir, "dir", ".tenure", "`folder` for the database and the workers' state")
+	cmd.Flags().StringVar(&opts.Dir, "dir", devDir, "`folder` for the database and the workers' state")
 	cmd.Flags().IntVar(&opts.Port, "port", 7233, "Temporal's `port`; 0 picks a free one")
 	cmd.Flags().IntVar(&opts.UIPort, "ui-port", 8233, "the Web UI's `port`; 0 runs none")
 	cmd.Flags().StringArrayVar(&opts.DynamicConfig, "dynamic-config", nil, "server setting as `KEY=VALUE`; may repeat")
@@ -72,11 +75,11 @@ func (a *app) runDev(ctx context.Context, p *plane, opts devserver.Options) (err
 
 	for _, s := range p.sites {
 		s.conn.useLocal(server.Address())
-		s.stateDir = filepath.Join(opts.Dir, "workers")
+		s.stateDir = filepath.Join(opts.Dir, devWorkersDir)
 	}
 	var details []string
-	if url := server.UIURL(); url != "" {
-		details = append(details, "ui="+url)
+	if p.hasDashboard, p.uiURL = true, server.UIURL(); p.uiURL != "" {
+		details = append(details, "ui="+p.uiURL)
 	}
 	err = p.run(stop, a, details...)
 	for _, opened := range p.opened {

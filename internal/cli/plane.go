@@ -19,6 +19,7 @@ import (
 	"github.com/tenure/tenure/activities/provider/process"
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/protocol"
+	"github.com/tenure/tenure/starter"
 	"github.com/tenure/tenure/worker"
 )
 
@@ -31,6 +32,10 @@ const (
 
 // plane is a control plane as dev and serve run it.
 type plane struct {
+	// hasDashboard serves one for each namespace, with links to the Web UI at uiURL.
+	hasDashboard bool
+	uiURL        string
+
 	grants         grantFlags
 	stateDir       string
 	maxVersions    int
@@ -165,6 +170,14 @@ func (p *plane) run(ctx context.Context, a *app, details ...string) (err error) 
 			return unlessStopped(ctx, err)
 		}
 		running++
+		if p.hasDashboard {
+			url, stop, err := serveDashboard("127.0.0.1:0", starter.New(s.workflows(), s.conn.starterOptions()), s.conn, p.uiURL)
+			if err != nil {
+				return fmt.Errorf("the dashboard: %w", err)
+			}
+			s.dashboardURL = url
+			defer stop()
+		}
 	}
 	defer p.startBackground(ctx)()
 	p.ready.use(p.check)
@@ -283,7 +296,10 @@ func (p *plane) announce(to *stream, details []string) {
 		if s.conn.site().HasControl() {
 			words = append(words, "control-namespace="+shellWord(s.conn.controlNamespace))
 		}
-		to.line(strings.Join(append(words, details...), " "))
+		if words = append(words, details...); s.dashboardURL != "" {
+			words = append(words, "dashboard="+s.dashboardURL)
+		}
+		to.line(strings.Join(words, " "))
 	}
 }
 

@@ -13,6 +13,9 @@ import (
 
 // site is one namespace that the control plane serves.
 type site struct {
+	// dashboardURL is set only by dev.
+	dashboardURL string
+
 	conn     *connection
 	grant    grant
 	stateDir string

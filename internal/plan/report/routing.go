@@ -25,7 +25,11 @@ func Routed(write *wire.Job, now wire.Routing, deleting bool) api.Event {
 	if len(write.Dropped) > 0 {
 		message += fmt.Sprintf("; %s does not serve %s", buildName(write.BuildID), queueNames(write.Dropped))
 	}
-	return event(api.EventRouted, write.BuildID, "%s", message)
+	line := event(api.EventRouted, write.BuildID, "%s", message)
+	if line.Percent = new(write.Percent); write.Kind == wire.SetCurrent {
+		line.Percent = new(float32(100))
+	}
+	return line
 }
 
 // ManagerSet is the line for a write of the manager identity. previous is another manager that had it.

@@ -39,6 +39,7 @@ func TestClusterExtraPodSpeaksTLSWithoutItsKeyAndGoesAfterACrash(t *testing.T) {
 	s.cluster.Secret(t, "more", map[string]string{"GREETING": "hello"})
 	s.deploy(podSpec{build: "v1"})
 	s.startMembership()
+	require.Regexp(t, `"line":".*Started Worker.*","worker":"`+s.name+"-v1-", s.command("logs", "--kubeconfig", s.cluster.Kubeconfig).stdout.String())
 
 	// A Secret could hold an API key, so the worker is given another, and with that it speaks TLS.
 	s.deploy(podSpec{build: "v2", container: "envFrom: [{secretRef: {name: more}}]"})
