@@ -3,9 +3,15 @@
 package stories
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,6 +20,50 @@ import (
 
 	"github.com/tenure/tenure/api"
 )
+
+func (s *story) startPrometheus(port, target string) {
+	config := s.write("prometheus.yml", fmt.Sprintf("scrape_configs: [{job_name: orders, scrape_interval: 1s, static_configs: [{targets: ['%s']}]}]", target), 0o600)
+	prometheus, err := startProgram(s.dir, nil, "prometheus", "--config.file", config, "--storage.tsdb.path", s.dir+"/data", "--web.listen-address", "127.0.0.1:"+port)
+	require.NoError(s.t, err, "this story needs prometheus on the PATH")
+	s.t.Cleanup(prometheus.kill)
+}
+
+func TestPrometheusAnswersEveryQueryOfTheGrafanaDashboard(t *testing.T) {
+	s := prepare(t)
+	s.serveFlags = []string{"--http-address", "127.0.0.1:0"}
+	s.serve()
+	port, err := freePort()
+	require.NoError(t, err)
+	s.startPrometheus(port, regexp.MustCompile(` http=(\S+)`).FindStringSubmatch(s.plane.stdout.String())[1])
+	awaitNumber := func(query string) {
+		s.await(query, func() error {
+			resp, err := http.PostForm("http://127.0.0.1:"+port+"/api/v1/query", url.Values{"query": {strings.ReplaceAll(query, "$deployment", s.name)}})
+			if err != nil {
+				return err
+			}
+			defer resp.Body.Close() //nolint:errcheck // It was only read.
+			answer, err := io.ReadAll(resp.Body)
+			return errors.Join(err, expect(regexp.MustCompile(`"value":\[[\d.]+,"\d`).Match(answer), "Prometheus says %s", answer))
+		})
+	}
+	// A counter's increase shows only once an earlier value has been scraped.
+	s.apply(spec{build: "v1"})
+	awaitNumber(`tenure_rollout_duration_seconds_count{outcome="ready"}`)
+	s.apply(spec{build: "v2"})
+	s.apply(spec{build: "v3", rollout: halfAndWait})
+
+	text, err := os.ReadFile("../../../deploy/grafana.json")
+	require.NoError(t, err)
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	require.NoError(t, json.Unmarshal(text, &dashboard))
+	require.NotEmpty(t, dashboard.Panels)
+	for _, panel := range dashboard.Panels {
+		// Without its fallback, a query that names no real series has no answer.
+		awaitNumber(strings.TrimSuffix(panel.Targets[0].Expr, " or vector(0)"))
+	}
+}
 
 func TestPrometheusCheckAgainstARealPrometheus(t *testing.T) {
 	s := prepare(t)
@@ -27,8 +77,6 @@ func TestPrometheusCheckAgainstARealPrometheus(t *testing.T) {
 	t.Cleanup(target.Close)
 	port, err := freePort()
 	require.NoError(t, err)
-	config := s.write("prometheus.yml", fmt.Sprintf(
-		"scrape_configs: [{job_name: orders, scrape_interval: 1s, static_configs: [{targets: ['%s']}]}]", strings.TrimPrefix(target.URL, "http://")), 0o600)
 	s.serveFlags = []string{"--prometheus-url", "http://127.0.0.1:" + port}
 	s.serve()
 	s.apply(spec{build: "1.0"})
@@ -37,9 +85,7 @@ func TestPrometheusCheckAgainstARealPrometheus(t *testing.T) {
 	s.awaitMessage("check 1 cannot be made")
 	s.requireRouting("1.0, 10% to 2.0")
 
-	prometheus, err := startProgram(s.dir, nil, "prometheus", "--config.file", config, "--storage.tsdb.path", s.dir+"/data", "--web.listen-address", "127.0.0.1:"+port)
-	require.NoError(t, err, "this story needs prometheus on the PATH")
-	t.Cleanup(prometheus.kill)
+	s.startPrometheus(port, strings.TrimPrefix(target.URL, "http://"))
 	awaitFinding := func(verdict api.Verdict, message string) {
 		s.awaitStatus(message, func(status api.Status) bool {
 			last := status.Health.Findings[len(status.Health.Findings)-1]
