@@ -212,6 +212,8 @@ func TestThreeReplicasSendOneWakeUpForAChange(t *testing.T) {
 	s.serve()
 	s.startOwnWorker("v1")
 	s.applyAndRest(spec{build: "v1", external: true})
+	// Without this v1 would drain, which is a second change.
+	s.open("v1")
 	var surveys atomic.Int64
 	count[workflowservice.ListWorkerDeploymentsRequest, workflowservice.ListWorkerDeploymentsResponse](s.proxy, &surveys)
 	before := s.wakeUps()
