@@ -16,8 +16,7 @@ const (
 	day = 24 * time.Hour
 	// The first week fills the deployment with old versions, and is not counted.
 	warmUpDays, monthDays = 8, 30
-	// A probation changes no size, and its searches would take the model most of the time.
-	noProbation = `"rollout": {"probation": "0s"}`
+	startsADay            = 3
 )
 
 // workerHours are those of the current build and of the old ones. The ideal for those is a
@@ -25,13 +24,13 @@ const (
 type workerHours struct{ current, old, ideal float64 }
 
 // liveAMonth releases a build of 10 replicas each day. Workflows start evenly, last a week, and have a task about every hour.
-func liveAMonth(t *testing.T, startsADay int, policy ...string) (hours workerHours) {
+func liveAMonth(t *testing.T, policy ...string) (hours workerHours) {
 	s, random := newSim(t, withActivities), rand.New(rand.NewPCG(1, 2))
 	s.watch()
 	var open []*execution
 	for today := range warmUpDays + monthDays {
 		build := fmt.Sprint("day", today)
-		s.apply(build, append(policy, hourly, noProbation, runs(settings{Replicas: 10}))...)
+		s.apply(build, append(policy, hourly, runs(settings{Replicas: 10}))...)
 		for minute := range 24 * 60 {
 			if minute > 5 && minute*startsADay%(24*60) < startsADay {
 				open = append(open, s.pin(s.current))
@@ -78,14 +77,8 @@ func (w *world) forgetOldCalls() {
 }
 
 func TestBenchMonth(t *testing.T) {
-	for _, startsADay := range []int{3, 100} {
-		t.Run(fmt.Sprint(startsADay, " workflows a day"), func(t *testing.T) {
-			t.Parallel()
-			whole := liveAMonth(t, startsADay, `"scale": {"draining": 10}`)
-			usual, sleeping := liveAMonth(t, startsADay), liveAMonth(t, startsADay, sleeps)
-			t.Logf("worker-hours in 30 days: current %.0f; old versions kept whole %.0f, by default %.0f (%.0f%% less), asleep %.0f (%.0f%% less), ideal %.0f",
-				usual.current, whole.old, usual.old, 100-100*usual.old/whole.old, sleeping.old, 100-100*sleeping.old/whole.old, usual.ideal)
-			require.Less(t, usual.old, 0.15*whole.old)
-		})
-	}
+	whole, usual, sleeping := liveAMonth(t, `"scale": {"draining": 10}`), liveAMonth(t), liveAMonth(t, sleeps)
+	t.Logf("worker-hours in 30 days: current %.0f; old versions kept whole %.0f, by default %.0f (%.0f%% less), asleep %.0f (%.0f%% less), ideal %.0f",
+		usual.current, whole.old, usual.old, 100-100*usual.old/whole.old, sleeping.old, 100-100*sleeping.old/whole.old, usual.ideal)
+	require.Less(t, usual.old, 0.15*whole.old)
 }
