@@ -206,7 +206,8 @@ func RunRequest(s *wire.State, job *wire.Job) wire.RunRequest {
 	run := s.Runs[slices.IndexFunc(s.Runs, func(r wire.Run) bool { return r.Slot == job.Slot })]
 	req := wire.RunRequest{Deployment: s.Name, BuildID: job.BuildID, WorkflowID: run.WorkflowID, PollFor: job.PollFor}
 	if job.Kind == wire.StartCheck {
-		req.Gate, req.TaskQueues = *wire.WorkflowIn(s.Spec, job.Slot), s.Spec.AllTaskQueues()
+		req.Gate = *wire.WorkflowIn(s.Spec, job.Slot)
+		req.TaskQueues = s.Spec.AllTaskQueues() //workflowcheck:ignore It reads the pools from JSON, in the order of their names.
 	}
 	return req
 }
