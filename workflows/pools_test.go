@@ -77,7 +77,7 @@ func TestBuildIsJudgedByItsWeakestPool(t *testing.T) {
 		s := withPools(t, poolSettings{Replicas: 1})
 		s.heavy["v1"].Crash = "out of memory"
 		s.providerReports()
-		require.Contains(t, s.reach(api.PhaseDegraded).Message, "its pool heavy")
+		require.Contains(t, s.reach(api.PhaseDegraded).Message, "pool heavy of v1 was woken")
 	})
 }
 
@@ -145,7 +145,7 @@ func TestLivePoolThatCannotWakeSaysSo(t *testing.T) {
 	s.addRenders("v1", 1, time.Minute)
 	s.run(5 * time.Minute)
 	require.Len(t, s.events(api.EventCannotWake), 1)
-	require.Contains(t, s.events(api.EventCannotWake)[0].Message, "its pool heavy")
+	require.Contains(t, s.events(api.EventCannotWake)[0].Message, "pool heavy of v1 was woken")
 	s.fail = nil
 	s.untilHeavy(5*time.Minute, "v1", 1)
 }

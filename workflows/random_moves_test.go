@@ -474,5 +474,6 @@ func (p *player) adoptBuilds() {
 	p.advance(p.now)
 	p.setCurrent("them", "a")
 	p.setManager("them", "them")
+	p.hasAdopted = true
 	p.send(sending{command: api.CommandAdopt, build: "a"}, `"spec": `+string(spec("a", runs(own))))
 }

@@ -46,6 +46,8 @@ type player struct {
 	// stopAt ends the wait under way when such a job starts.
 	stopAt string
 	scale  string
+	// hasAdopted is true if a spec with the default delays may be in force.
+	hasAdopted bool
 	// started counts the activities.
 	started int
 	// asUpdate and again are how the step under way sends its commands.
@@ -343,8 +345,8 @@ func (p *player) handOverStrays() (found bool) {
 
 // awaitDeletion leaves the workflow to its late counts, which the next deployment takes over.
 func (p *player) awaitDeletion() {
-	if p.peek().Target == "" {
-		// With no spec, the default delay stands in for missing heartbeats.
+	if p.peek().Target == "" || p.hasAdopted {
+		// With no spec, or the one that it was adopted with, the default delay stands in for missing heartbeats.
 		p.pass(time.Hour)
 	}
 	if p.pass(restTime); !p.done && p.peek().Reason != api.ReasonDeleted {
