@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/plan/wire"
 )
 
 const sleeps = `"scale": {"draining": 0}`
@@ -141,6 +142,35 @@ func TestSleepingVersionCostsNoCountAndGoesWhenItsWorkflowIsTerminated(t *testin
 	open.closed = true
 	s.until(10*time.Minute, "the end of its wait", func() bool { return s.version("v1").State == api.StateDrained })
 	s.untilGone(26*time.Hour, "v1")
+}
+
+func TestWakingOneVersionCountsNoOtherThatSleeps(t *testing.T) {
+	s, _ := asleep(t)
+	s.pin("v2")
+	s.release("v3", sleeps, noBake)
+	s.untilWorkers(15*time.Minute, "v2", 0)
+	s.run(time.Minute)
+	pinned := func() int64 { return *s.version("v2").Pinned }
+	countAll := func() {
+		s.do(api.CommandProbe, `{}`)
+		s.run(10 * time.Second)
+	}
+	countAll()
+	s.pin("v2")
+	s.callOn("v1")
+	s.untilWorkers(30*time.Second, "v1", 1)
+	s.run(time.Minute)
+	require.EqualValues(t, 1, pinned())
+
+	countAll()
+	require.EqualValues(t, 2, pinned(), "a person's probe leaves nothing out")
+
+	s.pin("v2")
+	for range 8 {
+		s.signal(wire.Wake, nil)
+		s.run(10 * time.Minute)
+	}
+	require.EqualValues(t, 3, pinned(), "wake-ups put off the routine probe, but not the count")
 }
 
 func TestVersionWithSteadyWorkNeverSleeps(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/tenure/tenure/internal/plan/deletion"
 	"github.com/tenure/tenure/internal/plan/effects"
 	"github.com/tenure/tenure/internal/plan/health"
+	"github.com/tenure/tenure/internal/plan/probe"
 	"github.com/tenure/tenure/internal/plan/rescue"
 	"github.com/tenure/tenure/internal/plan/version"
 	"github.com/tenure/tenure/internal/plan/wire"
@@ -145,7 +146,13 @@ func lookAndTell(t *turn) {
 		// The watcher does not count the work of a whole deployment.
 		schedule.Interval = effects.Unwatched(schedule.Interval)
 	}
-	t.renew = t.probe.Advance(schedule, t.versions.ToCount(), t.historyEvents)
+	counts := probe.Counts{All: t.versions.ToCount()}
+	for _, buildID := range counts.All {
+		if t.view() == nil || t.deletion.IsAsked() || !sleepsAndDrains(t.versions.Get(buildID).Stored(), t.view()) {
+			counts.Awake = append(counts.Awake, buildID)
+		}
+	}
+	t.renew = t.probe.Advance(schedule, counts, t.historyEvents)
 	t.notify.Advance()
 }
 

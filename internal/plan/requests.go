@@ -80,7 +80,8 @@ func LookRequest(s *wire.State, job *wire.Job) wire.LookRequest {
 		}
 	}
 	for _, v := range s.SortedVersions() {
-		if !v.Retirement.Begun || slices.Contains(job.Count, v.BuildID) {
+		// A probe asks for the work on a sleeping version even where it does not count that version.
+		if !v.Retirement.Begun || slices.Contains(job.Count, v.BuildID) || job.Kind == wire.ValidateProvider && v.Stage == wire.StageUp {
 			req.Loads = append(req.Loads, capacity.Requests(v, wire.Policy(s.Spec).Scale, job.Started)...)
 		}
 	}

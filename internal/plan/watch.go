@@ -54,7 +54,7 @@ func watchOf(s *wire.State) *wire.Watch {
 	return w
 }
 
-// sleepsAndDrains reports whether a version needs no count from the watcher. It has no worker that
+// sleepsAndDrains reports whether a version needs no count between routine probes. It has no worker that
 // could be stopped sooner, and Temporal's record will show the end of its last workflow.
 func sleepsAndDrains(v *wire.Version, view *wire.View) bool {
 	record := view.Record(v.BuildID)

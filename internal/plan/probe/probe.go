@@ -3,6 +3,7 @@
 package probe
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tenure/tenure/internal/plan/effects"
@@ -12,6 +13,13 @@ import (
 // idleRunEvents is the length of history at which an idle run continues as new.
 // A replica that starts must replay every deployment, so runs are kept short.
 const idleRunEvents = 140
+
+// Counts names the builds whose pinned workflows a probe may count.
+type Counts struct {
+	All []string
+	// Awake leaves out those that sleep and drain.
+	Awake []string
+}
 
 // Prober schedules the probes.
 type Prober struct {
@@ -34,8 +42,10 @@ func (p *Prober) IsPending() bool { return p.state.Wanted || p.fx.Busy(wire.Lane
 // Request has a probe run without waiting for the interval.
 func (p *Prober) Request() { p.state.Wanted = true }
 
-// RequestNow is Request that does not back off from a failure either.
-func (p *Prober) RequestNow() { p.state.Wanted, p.state.Retry = true, wire.Backoff{} }
+// RequestNow is Request that does not back off from a failure either, and leaves nothing out.
+func (p *Prober) RequestNow() {
+	p.state.Wanted, p.state.CountsAll, p.state.Retry = true, true, wire.Backoff{}
+}
 
 // StartOver forgets every earlier probe, and asks for one.
 func (p *Prober) StartOver() { p.state = wire.Probe{Wanted: true} }
@@ -54,7 +64,7 @@ func (p *Prober) ComputeWasWritten() { p.state.Seen.Providers = "" }
 
 // Advance starts a probe if one is due, which counts the pinned workflows of the given builds.
 // If the run's history is long and nothing else goes on, it asks for continue-as-new first.
-func (p *Prober) Advance(schedule wire.ProbeSchedule, count []string, historyEvents int) (renew bool) {
+func (p *Prober) Advance(schedule wire.ProbeSchedule, count Counts, historyEvents int) (renew bool) {
 	s, fx := &p.state, p.fx
 	if fx.Busy(wire.LaneProbe) {
 		return false
@@ -72,14 +82,25 @@ func (p *Prober) Advance(schedule wire.ProbeSchedule, count []string, historyEve
 			return true
 		}
 	}
-	if fx.Start(wire.LaneProbe, wire.Job{Kind: wire.ValidateProvider, Count: count}) {
-		s.Wanted, s.LastAt, s.PutOffTo = false, fx.Now, time.Time{}
+	job, skippingSince := wire.Job{Kind: wire.ValidateProvider, Count: count.All}, time.Time{}
+	if len(count.Awake) < len(count.All) && p.maySkipSleepers(schedule) {
+		job.Count, skippingSince = count.Awake, cmp.Or(s.SkippingSince, fx.Now)
+	}
+	if fx.Start(wire.LaneProbe, job) {
+		s.Wanted, s.CountsAll, s.LastAt, s.PutOffTo, s.SkippingSince = false, false, fx.Now, time.Time{}, skippingSince
 		if fx.NextWake().After(fx.Now.Add(effects.LongestJob)) {
 			// The probe's end brings a turn before then, and a timer is billed.
 			fx.ReplaceWake(time.Time{})
 		}
 	}
 	return false
+}
+
+// maySkipSleepers reports whether the next probe may leave out the versions that sleep and drain. Counts are slow,
+// and one of those versions may be waiting for a worker. They are counted once in an interval all the same.
+func (p *Prober) maySkipSleepers(schedule wire.ProbeSchedule) bool {
+	s := &p.state
+	return s.Wanted && !s.CountsAll && (s.SkippingSince.IsZero() || p.fx.Now.Sub(s.SkippingSince) < schedule.Interval)
 }
 
 // plan fixes the time of the next routine probe. It puts a late one off to its next slot, since after

@@ -69,6 +69,9 @@ func (r retiring) advance(makesRoom bool) {
 	if looked {
 		r.answerCall()
 		r.step(e)
+	} else if r.isCalledFor() {
+		// The probe saw the call, but did not count this version.
+		r.retirement.lookAt = r.fx.Now
 	}
 	processes := r.resize(looked)
 	if looked {

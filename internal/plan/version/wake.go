@@ -2,11 +2,13 @@ package version
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tenure/tenure/internal/plan/capacity"
 	"github.com/tenure/tenure/internal/plan/report"
 	"github.com/tenure/tenure/internal/plan/wait"
+	"github.com/tenure/tenure/internal/plan/wire"
 )
 
 const (
@@ -78,6 +80,15 @@ func (r retiring) awakeClaim() wait.Wait {
 	}
 	r.retirement.quiet.Since, r.retirement.keepUp = time.Time{}, r.stage == Up
 	return wait.Wait{For: wait.Awake, Since: r.fx.Now, Until: r.awakeUntil}
+}
+
+// isCalledFor reports whether this turn's look has found work for a pool that has too few workers.
+func (r retiring) isCalledFor() bool {
+	return slices.ContainsFunc(r.pools, func(pool wire.Pool) bool {
+		req, _ := capacity.Watched(r.Stored(), pool, r.facts.Policy.Scale)
+		load := r.set.loadOf(r.Version, pool.Name)
+		return load != nil && req.IsCalledFor(*load, r.fx.Now)
+	})
 }
 
 // answerCall wakes a version that has work for a pool with no worker, where the size is not Tenure's to choose.

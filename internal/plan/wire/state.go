@@ -161,6 +161,10 @@ type Probe struct {
 	LastAt time.Time `json:"lastAt,omitzero"`
 	// Wanted is true if a probe should run without waiting for the interval.
 	Wanted bool `json:"wanted,omitempty"`
+	// CountsAll is true if the wanted probe must count the sleeping versions too.
+	CountsAll bool `json:"countsAll,omitempty"`
+	// SkippingSince is when probes began to leave out the sleeping versions. It is zero if the last one counted them.
+	SkippingSince time.Time `json:"skippingSince,omitzero"`
 	// PutOffTo is set while a probe that an outage made late waits for its next slot.
 	PutOffTo time.Time `json:"putOffTo,omitzero"`
 	Retry    Backoff   `json:"trouble,omitzero"`
