@@ -144,6 +144,17 @@ func TestSleepingVersionCostsNoCountAndGoesWhenItsWorkflowIsTerminated(t *testin
 	s.untilGone(26*time.Hour, "v1")
 }
 
+func TestVersionThatFallsAsleepBeforeItIsDrainedIsRetiredWithoutARoutineProbe(t *testing.T) {
+	t.Parallel()
+	s := newSim(t, withActivities)
+	s.drainAfter = 5 * time.Minute
+	s.release("v1")
+	s.watch()
+	s.release("v2", noBake, noDelays, hourly, `"scale": {"draining": 0, "quietAfter": "5s"}`)
+	s.until(3*time.Minute, "v1 to sleep", func() bool { return s.version("v1").Asleep })
+	s.untilGone(10*time.Minute, "v1")
+}
+
 func TestWakingOneVersionCountsNoOtherThatSleeps(t *testing.T) {
 	s, _ := asleep(t)
 	s.pin("v2")

@@ -83,6 +83,12 @@ func follow(t *turn, change routing.Change) {
 		t.lookAtAll()
 	}
 	t.versions.TakeView(change.New, t.versionFacts())
+	for _, v := range t.versions.All() {
+		// The look that brought this view may have left the version out.
+		if stored := v.Stored(); change.Old != nil && sleepsAndDrains(stored, change.Old) && !sleepsAndDrains(stored, change.New) {
+			t.probe.Request()
+		}
+	}
 	t.noteCurrent(change.New.Current)
 	if change.MovesCurrent() {
 		t.lookAtAll()
