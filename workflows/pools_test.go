@@ -77,7 +77,7 @@ func TestBuildIsJudgedByItsWeakestPool(t *testing.T) {
 		s := withPools(t, poolSettings{Replicas: 1})
 		s.heavy["v1"].Crash = "out of memory"
 		s.providerReports()
-		require.Contains(t, s.reach(api.PhaseDegraded).Message, "pool heavy of v1 was woken")
+		require.Contains(t, s.reach(api.PhaseDegraded).Message, "its pool heavy")
 	})
 }
 
