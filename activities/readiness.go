@@ -178,7 +178,8 @@ func (w *workerWait) findQueues(ctx context.Context) (err error) {
 		}
 		r.Queues[i].Polled = r.Queues[i].Polled || justPolled || r.Check != nil
 	}
-	if r.Record != nil && r.Record.Activated {
+	// Only the deployment's description says whether a version has had traffic. The version's own does not.
+	if listed := r.View.Record(buildID); listed != nil && listed.Activated {
 		w.findBusy(ctx)
 	}
 	w.confirmReturn(ctx)
