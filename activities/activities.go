@@ -1,9 +1,3 @@
-// Package activities makes every call of the control plane to Temporal's APIs
-// and to a provider. An activity observes or writes, once; what to make of the
-// answer, and whether to try again, is decided in the workflow. The watcher makes
-// its reads through this package too.
-//
-// Programs use it through package worker. Its own exported names may change in any release.
 package activities
 
 import (

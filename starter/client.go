@@ -1,9 +1,3 @@
-// Package starter is the Go client of a Tenure control plane: it applies specs,
-// sends commands, reads status and waits for rollouts.
-//
-// Every call tries again through a short outage, and fails with an
-// [*UnavailableError] after [Options.Timeout] without an answer. A command that
-// is refused fails with an [*api.Refusal].
 package starter
 
 import (

@@ -1,11 +1,3 @@
-// Package worker runs Tenure's control plane inside a Go program: on a worker
-// of its own with [New], or on one that the program already has with [Plugin].
-//
-// Either way it works through the program's client, and so with its credentials,
-// codec, logger and metrics handler. It keeps no global state, and the names of
-// all its workflows and activities begin with "tenure.".
-//
-// Any number of replicas may poll one task queue, if they all see the same compute.
 package worker
 
 import (

@@ -12,7 +12,7 @@ import (
 //	nothing pinned, in a store that has seen the delete   -> RemoveCompute
 //	nothing pinned in the probes of an hour               -> DiscardBuild
 //
-// Package version decides on them, and docs/architecture.md says why that is safe.
+// Package version decides on them, and the doc of package plan says why that is safe.
 
 func (d *deployment) startRetireJob(c call) pending {
 	s, job := d.state, c.job

@@ -1,12 +1,3 @@
-// Package workflows holds the workflow that runs one Worker Deployment.
-//
-// The workflow decides nothing itself. It gathers commands and the results of
-// activities, asks package plan what to do, records the answer in its history
-// and carries it out (deployment.go). rollout.go, probe.go and retire.go say
-// which activities a rollout, a probe and a retirement run, and commands.go takes signals
-// and updates in.
-//
-// Programs use it through package worker. Its own exported names may change in any release.
 package workflows
 
 import (

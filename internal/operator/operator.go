@@ -1,9 +1,3 @@
-// Package operator is the controller of the WorkerRollout resource. It is a client of package
-// starter, and decides nothing: it hands each spec and command to the deployment's workflow, and
-// shows what that workflow says.
-//
-// It has no leader, and needs no memory. Each command is conditional on the deployment's
-// revision and each write to a resource on its version, so any replica may be stopped at any point.
 package operator
 
 import (

@@ -29,7 +29,7 @@ func arrowsOf[S comparable](table effects.Transitions[S]) (arrows []string) {
 }
 
 func TestDiagramsShowTheTablesOfTheMachines(t *testing.T) {
-	page, err := os.ReadFile("../../docs/architecture.md")
+	page, err := os.ReadFile("README.md")
 	require.NoError(t, err)
 	for machine, want := range map[string][]string{
 		"rollout": arrowsOf(rollout.Transitions), "version": arrowsOf(version.Transitions),

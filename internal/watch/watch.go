@@ -1,14 +1,3 @@
-// Package watch looks at a whole namespace from outside any workflow, and wakes the
-// deployments that need it. Temporal Cloud bills timers and activities, and no read.
-//
-// It decides nothing, and holds no state that matters. Each workflow leaves in its memo
-// how to look at its deployment, and a digest of what it last saw. The watcher takes the
-// same look, and sends a wake-up if the digest differs. The workflow then looks for itself,
-// and writes the new digest. So a fault that lasts wakes it once, and if the watcher is down
-// or wrong, the probe still comes.
-//
-// survey.go has the few reads that cover all deployments and say which deserve a look.
-// deployment.go says when each is looked at without such a reason, and check.go takes the looks.
 package watch
 
 import (

@@ -1,8 +1,3 @@
-// Package sweep decides which version records of unmanaged deployments to delete.
-//
-// A sweep deletes a record and nothing else. It has no workers to bring back, so it looks twice:
-// in a survey of the deployment, and in an inspection just before the delete. The delete needs
-// the same proof as that of a retirement.
 package sweep
 
 import (

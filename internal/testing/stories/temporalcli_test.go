@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,11 +30,18 @@ type reader struct {
 
 var temporalLine = regexp.MustCompile(`(?m)^temporal (?:.*\\\n)*.*`)
 
-func follow(t *testing.T, page string) *reader {
-	require.NotEmpty(t, os.Getenv("TENURE_TEST_TEMPORAL"), "TENURE_TEST_TEMPORAL must name the temporal CLI")
-	text, err := os.ReadFile(filepath.Join("../../../docs", page))
+// pageParts returns the page's part on commands, and its part on sweeps and Schedules.
+func pageParts(t *testing.T) (commands, schedules string) {
+	text, err := os.ReadFile("../../../docs/temporal-cli.md")
 	require.NoError(t, err)
-	lines := temporalLine.FindAllString(string(text), -1)
+	commands, schedules, found := strings.Cut(string(text), "\n## Sweeps\n")
+	require.True(t, found, "the page has no heading Sweeps")
+	return commands, schedules
+}
+
+func follow(t *testing.T, text string) *reader {
+	require.NotEmpty(t, os.Getenv("TENURE_TEST_TEMPORAL"), "TENURE_TEST_TEMPORAL must name the temporal CLI")
+	lines := temporalLine.FindAllString(text, -1)
 	return &reader{story: begin(t), lines: lines, unread: slices.Clone(lines)}
 }
 
@@ -100,13 +106,15 @@ func (r *reader) reach(phase api.Phase, routing string) {
 }
 
 func TestWholeLifeThroughTheTemporalCLIBySignal(t *testing.T) {
-	r := follow(t, "temporal-cli.md")
+	commands, _ := pageParts(t)
+	r := follow(t, commands)
 	r.line("execute-update-with-start")
 	r.wholeLife("signal-with-start")
 }
 
 func TestWholeLifeThroughTheTemporalCLIByUpdate(t *testing.T) {
-	r := follow(t, "temporal-cli.md")
+	commands, _ := pageParts(t)
+	r := follow(t, commands)
 	r.updates = true
 	r.line("signal-with-start")
 	r.wholeLife("execute-update-with-start")
@@ -209,7 +217,8 @@ func (r *reader) maintain() {
 }
 
 func TestSchedulesThroughTheTemporalCLI(t *testing.T) {
-	r := follow(t, "schedules.md")
+	_, schedules := pageParts(t)
+	r := follow(t, schedules)
 	r.writeSpec("v1", `{"bake": "0s"}`)
 	r.run("create -s apply")
 	r.run("trigger")
