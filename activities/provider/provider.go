@@ -1,13 +1,3 @@
-// Package provider says what Tenure needs from whatever runs workers.
-//
-// Every provider is a [Provider]. One that starts and stops workers itself is
-// also a [Runner], and may be a [Watcher], an [Archiver], a [Placer], a [Recaller], a [Pooler] or a [Replayer].
-// Package providertest checks an implementation against the rules written here.
-//
-// Any call can run twice, run at the same time as a call for another version,
-// or run on another replica of the control plane. No error or report may hold a
-// secret: they go into the workflow's history. The watcher calls Home, Observe and
-// Validate too, with a context that is not an activity's.
 package provider
 
 import (

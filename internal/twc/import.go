@@ -1,4 +1,3 @@
-// Package twc turns manifests of the Temporal Worker Controller into specs.
 package twc
 
 import (

@@ -1,7 +1,3 @@
-// Package cloudrun runs each build's workers in a Cloud Run worker pool of its own.
-//
-// It keeps no state: what it must remember of a version is in the pool's
-// annotations, and is written together with each change, under the pool's etag.
 package cloudrun
 
 import (

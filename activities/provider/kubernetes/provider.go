@@ -1,8 +1,3 @@
-// Package kubernetes runs each version's workers as a Kubernetes Deployment, or as one for each of its pools.
-//
-// The provider keeps nothing in memory. What it knows of a version is on that
-// version's Deployment (marks.go), and every decision follows a read from the
-// API server, so any replica can carry on where another stopped.
 package kubernetes
 
 import (

@@ -1,5 +1,3 @@
-// Package lambda is the provider that publishes a version of an AWS Lambda
-// function for each build, and has Temporal invoke it when there are tasks.
 package lambda
 
 import (

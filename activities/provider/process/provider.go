@@ -1,14 +1,3 @@
-// Package process runs workers as processes on the control plane's host, and
-// supervises them.
-//
-// The state folder is the only memory. Whoever holds a version's lock reads its
-// record, compares it with the process table, acts, and writes it back. A call,
-// a timer, a restarted control plane and a second one on the same folder all
-// take that one path, so none of them is a special case.
-//
-// A worker runs in a session of its own and writes straight to its log, so it
-// outlives the control plane. It is known by its pid, start time and boot, and
-// carries a mark by which it is found when no record has its pid.
 package process
 
 import (

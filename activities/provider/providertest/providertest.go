@@ -1,8 +1,3 @@
-// Package providertest checks a provider against the rules of package provider.
-//
-// It goes only through the interfaces, and checks those that the provider
-// implements. It creates real compute, under owners whose namespace by default
-// begins with "providertest-", and removes it again.
 package providertest
 
 import (

@@ -1,5 +1,3 @@
-// Package secrets reads what {secret: NAME} stands for, and keeps it out of
-// messages. Use it only inside activities: a workflow would record the values.
 package secrets
 
 import (

@@ -1,5 +1,3 @@
-// Package serverless is the provider that hands a version's scaling groups to
-// Temporal, which then starts the workers when there are tasks.
 package serverless
 
 import (

@@ -1,14 +1,3 @@
-// Package ondemand keeps a version's compute config in Temporal, for the
-// providers whose workers Temporal starts.
-//
-// A config is Tenure's if the version's metadata holds a mark. The mark is
-// written before the config and removed after it, so no config that Tenure set
-// is ever without one. Beside the mark is a list of the scaling groups that Tenure
-// made, kept in the same order. Tenure never changes or removes any other group.
-//
-// Temporal has no precondition for either write, so a write that was checked and
-// then delayed can land after a later one. The worst that it can do is to show a
-// wanted version as idle or bare, which the next look sees and repairs.
 package ondemand
 
 import (
