@@ -1,6 +1,7 @@
 package workflows_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -142,4 +143,24 @@ func TestRescueComesBackToAWorkflowThatGaveAnError(t *testing.T) {
 	s.run(time.Minute)
 	result := s.status().Rescue
 	require.Equal(t, []any{int64(119), int64(1), []string{"order-7"}}, []any{result.Rescued, result.Failed, result.Examples}, "each counts once")
+}
+
+func TestRescueThatWaitsForACountEndsWithItsDeployment(t *testing.T) {
+	t.Parallel()
+	for deletion, why := range map[string]string{`{"force": true}`: "the deployment was deleted", `{"orphan": true}`: "Tenure has let go of the deployment"} {
+		t.Run(why, func(t *testing.T) {
+			s := newSim(t)
+			s.pollersLinger, s.forced = time.Second, true
+			s.release("v1", noBake)
+			s.release("v2", noBake)
+			s.run(afterLunch)
+			s.mishap = func(job string) mishap { return mishap{hang: strings.HasPrefix(job, "CountStranded")} }
+			s.do(api.CommandRescue, `{"from": "v1", "mode": "move"}`)
+			s.run(10 * time.Second)
+			s.do(api.CommandDelete, deletion)
+			s.until(3*time.Hour, "the workflow ends", func() bool { return s.done })
+			require.Equal(t, api.VerdictFail, s.status().Rescue.Verdict)
+			require.Contains(t, s.status().Rescue.Message, why)
+		})
+	}
 }

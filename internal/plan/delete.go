@@ -68,6 +68,7 @@ func advanceDeletion(t *turn) {
 
 // watchDeleted looks after a deleted deployment, and ends the workflow once nothing is left to count.
 func watchDeleted(t *turn) {
+	t.rescue.Stop(t.name, report.RescueEndedByDeletion)
 	if t.deletion.WatchTombstones(t.deletionFacts()) == deletion.ArchiveVersions {
 		t.versions.ArchiveAll()
 	}
@@ -92,10 +93,16 @@ func letGo(t *turn) {
 		for _, v := range shrunk {
 			t.fx.Log.Add(report.LeftShrunk(v.BuildID, v.Retry.Error))
 		}
-		t.rollout.End(report.LeftAsItStands(t.rollout.Target()))
+		leave(t)
 		t.fx.Log.Announce(report.Orphaned())
-		t.fx.End()
 	}
+}
+
+// leave ends the workflow, and with it a rollout or a rescue that is under way.
+func leave(t *turn) {
+	t.rescue.Stop(t.name, report.RescueEndedByLettingGo)
+	t.rollout.End(report.LeftAsItStands(t.rollout.Target()))
+	t.fx.End()
 }
 
 // yieldTo ends a workflow that may not act, since the deployment is run from another namespace. It would
@@ -104,9 +111,8 @@ func yieldTo(t *turn, why string) (hasEnded bool) {
 	if t.view() != nil && !t.deletion.LetsGo() {
 		return false
 	}
-	t.rollout.End(report.LeftAsItStands(t.rollout.Target()))
+	leave(t)
 	t.fx.Log.Announce(report.RunElsewhere(why))
-	t.fx.End()
 	return true
 }
 

@@ -11,8 +11,12 @@ import (
 	"github.com/tenure/tenure/internal/words"
 )
 
-// RescueEndedByReset stops a rescue whose workflow was reset.
-const RescueEndedByReset = "the deployment's workflow was reset"
+// These stop a rescue that nothing would carry on.
+const (
+	RescueEndedByReset     = "the deployment's workflow was reset"
+	RescueEndedByDeletion  = "the deployment was deleted"
+	RescueEndedByLettingGo = "Tenure has let go of the deployment"
+)
 
 // UnsafeDestination stops a rescue whose destination is marked or being deleted.
 func UnsafeDestination(to string) string { return to + " is no safe destination any more" }

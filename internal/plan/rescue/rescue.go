@@ -79,13 +79,13 @@ func (r *Rescue) ExcuseOutage(outage time.Duration) {
 	}
 }
 
-// Stop ends a rescue at once, for the given reason. It returns nil if none is running.
-func (r *Rescue) Stop(deployment, why string) *End {
-	if !r.state.Running() {
-		return nil
+// Stop ends a running rescue at once, for the given reason, and does not wait for its job.
+func (r *Rescue) Stop(deployment, why string) {
+	if r.state.Running() {
+		r.fx.Cancel(wire.LaneRescue)
+		r.state.Ending = why
+		r.end(deployment, 0)
 	}
-	r.state.Ending = why
-	return r.end(deployment, 0)
 }
 
 // Advance starts the rescue's next job. It returns nil unless the rescue has ended.
