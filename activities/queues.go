@@ -56,9 +56,7 @@ func (t *temporalAPI) queues(ctx context.Context, deployment, buildID string, wi
 	}
 	slices.SortFunc(queues, func(a, b wire.Queue) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Type, b.Type)) })
 	info := resp.GetWorkerDeploymentVersionInfo()
-	return queues, &wire.Record{
-		BuildID: buildID, State: versionState(info.GetStatus()), Created: info.GetCreateTime().AsTime(), Activated: info.GetFirstActivationTime() != nil,
-	}, nil
+	return queues, &wire.Record{BuildID: buildID, State: versionState(info.GetStatus()), Created: info.GetCreateTime().AsTime()}, nil
 }
 
 // queueLoad is the work on one task queue of a version.

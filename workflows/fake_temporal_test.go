@@ -99,9 +99,6 @@ func (f fakeTemporal) DescribeWorkerDeploymentVersion(_ context.Context, req *ws
 			Status: f.records[build].status, CreateTime: timestamppb.New(f.records[build].created), Metadata: &deploymentpb.VersionMetadata{Entries: f.records[build].metadata},
 		},
 	}
-	if info := resp.GetWorkerDeploymentVersionInfo(); f.records[build].activated {
-		info.FirstActivationTime = info.GetCreateTime()
-	}
 	if build == f.current {
 		resp.WorkerDeploymentVersionInfo.CurrentSinceTime = timestamppb.New(f.currentAt)
 	}

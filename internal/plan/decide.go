@@ -148,7 +148,7 @@ func lookAndTell(t *turn) {
 	}
 	counts := probe.Counts{All: t.versions.ToCount()}
 	for _, buildID := range counts.All {
-		if t.view() == nil || t.deletion.IsAsked() || !sleepsAndDrains(t.versions.Get(buildID).Stored(), t.view()) {
+		if t.view() == nil || t.deletion.IsAsked() || !t.versions.Get(buildID).SleepsAndDrains(t.view()) {
 			counts.Awake = append(counts.Awake, buildID)
 		}
 	}

@@ -85,7 +85,7 @@ func follow(t *turn, change routing.Change) {
 	t.versions.TakeView(change.New, t.versionFacts())
 	for _, v := range t.versions.All() {
 		// The look that brought this view may have left the version out.
-		if stored := v.Stored(); change.Old != nil && sleepsAndDrains(stored, change.Old) && !sleepsAndDrains(stored, change.New) {
+		if change.Old != nil && v.SleepsAndDrains(change.Old) && !v.SleepsAndDrains(change.New) {
 			t.probe.Request()
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/plan/capacity"
 	"github.com/tenure/tenure/internal/plan/wire"
 )
@@ -31,7 +30,7 @@ func watchOf(s *wire.State) *wire.Watch {
 				w.Loads = append(w.Loads, load)
 			}
 		}
-		if v.Stage >= wire.StageArchived || !v.Retirement.Begun || sleepsAndDrains(v, s.View) {
+		if v.Stage >= wire.StageArchived || !v.Retirement.Begun || v.SleepsAndDrains(s.View) {
 			continue
 		}
 		w.Look.Count = append(w.Look.Count, v.BuildID)
@@ -52,13 +51,6 @@ func watchOf(s *wire.State) *wire.Watch {
 	w.Seen.Tasks = wire.TasksDigest(s.Serving.State == wire.ServingDegraded && s.Serving.FaultyParts().Has(wire.PartTasks), s.Serving.StuckEarlier != "")
 	w.Seen.Versions = wire.VersionsDigest(s.View, held)
 	return w
-}
-
-// sleepsAndDrains reports whether a version needs no count between routine probes. It has no worker that
-// could be stopped sooner, and Temporal's record will show the end of its last workflow.
-func sleepsAndDrains(v *wire.Version, view *wire.View) bool {
-	record := view.Record(v.BuildID)
-	return v.Stage == wire.StageUp && wire.AreAsleep(v.Pools) && record != nil && record.State == api.StateDraining
 }
 
 // updateWatch returns the watch to write at the end of a turn, or nil if the memo has it already.

@@ -83,27 +83,31 @@ func (r retiring) awakeClaim() wait.Wait {
 }
 
 // isCalledFor reports whether this turn's look has found work for a pool that has too few workers.
-func (r retiring) isCalledFor() bool {
-	return slices.ContainsFunc(r.pools, func(pool wire.Pool) bool {
-		req, _ := capacity.Watched(r.Stored(), pool, r.facts.Policy.Scale)
-		load := r.set.loadOf(r.Version, pool.Name)
-		return load != nil && req.IsCalledFor(*load, r.fx.Now)
-	})
+func (r retiring) isCalledFor() bool { return slices.ContainsFunc(r.pools, r.lacksWorkers) }
+
+func (r retiring) lacksWorkers(pool wire.Pool) bool {
+	req, _ := capacity.Watched(r.Stored(), pool, r.facts.Policy.Scale)
+	load := r.set.loadOf(r.Version, pool.Name)
+	return load != nil && req.IsCalledFor(*load, r.fx.Now)
 }
 
 // answerCall wakes a version that has work for a pool with no worker, where the size is not Tenure's to choose.
 func (r retiring) answerCall() {
 	for i := range r.pools {
-		pool, stored := &r.pools[i], r.Stored()
-		req, _ := capacity.Watched(stored, *pool, r.facts.Policy.Scale)
-		if load := r.set.loadOf(r.Version, pool.Name); load == nil || pool.Capacity.IsResized || r.facts.Forced || !req.IsCalledFor(*load, r.fx.Now) {
+		pool := &r.pools[i]
+		if pool.Capacity.IsResized || r.facts.Forced || !r.lacksWorkers(*pool) {
 			continue
 		}
-		r.awakeUntil = r.fx.Now.Add(stored.ScaleOf(pool.Name, r.facts.Policy.Scale).QuietAfter.Value())
+		r.awakeUntil = r.fx.Now.Add(r.Stored().ScaleOf(pool.Name, r.facts.Policy.Scale).QuietAfter.Value())
 		if r.stage == Up {
 			pool.Capacity.CalledAt = r.fx.Now
 			r.fx.Log.Add(report.Resized(r.id, pool.Name, 0, 1, pool.Capacity, false))
 		}
 		r.keepAwake()
 	}
+}
+
+// SleepsAndDrains is [wire.Version.SleepsAndDrains], without a copy of the version.
+func (v *Version) SleepsAndDrains(view *wire.View) bool {
+	return (&wire.Version{BuildID: v.id, Stage: v.stage, Pools: v.pools}).SleepsAndDrains(view)
 }

@@ -135,3 +135,10 @@ type Resize struct {
 func (v *Version) HasPoolThatSleeps() bool {
 	return slices.ContainsFunc(v.Pools, func(pool Pool) bool { return pool.Capacity.HasNoWorkflows && v.RangeOf(pool.Name).Min == 0 })
 }
+
+// SleepsAndDrains reports whether a version needs no count between routine probes. It has no worker that
+// could be stopped sooner, and Temporal's record will show the end of its last workflow.
+func (v *Version) SleepsAndDrains(view *View) bool {
+	record := view.Record(v.BuildID)
+	return v.Stage == StageUp && AreAsleep(v.Pools) && record != nil && record.State == api.StateDraining
+}

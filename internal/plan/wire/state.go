@@ -11,7 +11,7 @@ import (
 
 // Format is the newest form of the state that this release understands. A state
 // begins in format 1, and is raised only by a decision that an earlier release must
-// not misread: format 2 came with [Reset] and [Change.Anew].
+// not misread: format 2 is for a freeze, a [Reset] and [Change.Anew].
 const Format = 2
 
 // State is all that a deployment's workflow knows.
