@@ -50,6 +50,13 @@ func TestAnswersAreReadAndLoseTheirData(t *testing.T) {
 	require.Equal(t, NotChecked, answer{}.read(12).outcome)
 }
 
+func TestEncodedFailureIsNeitherABreakNorAPass(t *testing.T) {
+	encoded := &failurepb.Failure{Message: "Encoded failure", EncodedAttributes: &commonpb.Payload{}}
+	for _, failure := range []*failurepb.Failure{encoded, {Message: "workflow task failed", Cause: encoded}} {
+		require.Equal(t, NotChecked, answer{failure: failure}.read(12).outcome)
+	}
+}
+
 func startedWith(encoding, data string) []*historypb.HistoryEvent {
 	return []*historypb.HistoryEvent{{Attributes: &historypb.HistoryEvent_WorkflowExecutionStartedEventAttributes{
 		WorkflowExecutionStartedEventAttributes: &historypb.WorkflowExecutionStartedEventAttributes{

@@ -173,6 +173,13 @@ func TestHistoriesThatCannotBeHadNeitherPassNorFail(t *testing.T) {
 	require.Equal(t, []api.ReplayGap{{Workflows: 1, Why: "it is serverless", Example: "a"}}, found.Gaps)
 }
 
+func TestHistoryIsReadNoFurtherThanTheLimit(t *testing.T) {
+	source := &archive{}
+	_, err := fetch(t.Context(), source, Workflow{ID: "endless"})
+	require.ErrorIs(t, err, errTooLarge)
+	require.EqualValues(t, 8, source.fetched.Load(), "each page has just over 1 MiB")
+}
+
 func TestOnlyNewBreaksAreTheBuilds(t *testing.T) {
 	var many []string
 	for i := range 12 {
