@@ -37,10 +37,13 @@ FUZZTIME ?= 1m
 # Which benchmarks run: a regular expression for what follows TestBench in their names, or for the rows of bench-rollback.
 BENCH ?= .
 
+# The image's tag, and what `tenure version` reports in it.
+VERSION ?= $(shell git describe --tags --always --dirty)
+
 # How many rows of bench-rollback are played at once.
 AT_ONCE ?= 9
 
-.PHONY: build demo test test-race test-start-dev test-production production-stories production-contract production-stores test-typescript test-browser test-cluster test-guards soak fuzz chaos bench bench-cluster bench-rollback bench-rollback-production bench-false-alarms fixtures lint dist clean
+.PHONY: build demo test test-race test-start-dev test-production production-stories production-contract production-stores test-typescript test-browser test-cluster test-guards soak fuzz chaos bench bench-cluster bench-rollback bench-rollback-production bench-false-alarms fixtures lint lint-release dist image clean
 
 build:
 	$(GO) build -o bin/tenure ./cmd/tenure
@@ -64,7 +67,7 @@ test-race:
 
 # The stories again, against `temporal server start-dev`, with those that need other programs.
 test-start-dev:
-	@for tool in temporal prometheus; do command -v $$tool >/dev/null || { echo "$$tool is not on the PATH: see docs/testing.md" >&2; exit 1; }; done
+	@for tool in temporal prometheus; do command -v $$tool >/dev/null || { echo "$$tool is not on the PATH: see CONTRIBUTING.md" >&2; exit 1; }; done
 	TENURE_TEST_TEMPORAL="$$(command -v temporal)" $(TEST) -tags $(TAGS),temporalcli,prometheus -count 1 -run '$(STORIES)' ./internal/testing/stories
 
 # The stories and the model's contract, on servers with PostgreSQL and Elasticsearch. The
@@ -80,7 +83,7 @@ production-contract: production-stores
 	$(TEST) -tags $(TAGS),contract -count 1 -run '^TestModelKeepsTheServersContract$$' ./workflows
 
 production-stores:
-	@test -n "$$TENURE_TEST_PRODUCTION" || { echo "use make test-production, or set TENURE_TEST_PRODUCTION: see docs/testing.md" >&2; exit 1; }
+	@test -n "$$TENURE_TEST_PRODUCTION" || { echo "use make test-production, or set TENURE_TEST_PRODUCTION: see CONTRIBUTING.md" >&2; exit 1; }
 
 # Rolls out the TypeScript example, edits it, and rolls it back.
 test-typescript:
@@ -93,7 +96,7 @@ test-browser:
 
 # Real pods, on the cluster that KUBECONFIG names. `.ci/cluster.sh up` starts one.
 test-cluster:
-	@test -n "$$KUBECONFIG" || { echo "set KUBECONFIG to a cluster that tests may use: see docs/kubernetes.md" >&2; exit 1; }
+	@test -n "$$KUBECONFIG" || { echo "set KUBECONFIG to a cluster that tests may use: see CONTRIBUTING.md" >&2; exit 1; }
 	$(TEST) -tags $(TAGS),cluster -count 1 -parallel 6 -run '^TestCluster' ./activities/provider/kubernetes ./internal/testing/stories
 
 # Each of these ends with a table of figures and targets. Run them on a quiet machine.
@@ -101,7 +104,7 @@ bench:
 	$(TEST) -tags $(TAGS),benchmark -count 1 -timeout 2h -p 1 -v -run '^TestBench.*($(BENCH))' ./internal/testing/stories ./workflows
 
 bench-cluster:
-	@test -n "$$KUBECONFIG" || { echo "set KUBECONFIG to a cluster that tests may use: see docs/kubernetes.md" >&2; exit 1; }
+	@test -n "$$KUBECONFIG" || { echo "set KUBECONFIG to a cluster that tests may use: see CONTRIBUTING.md" >&2; exit 1; }
 	$(TEST) -tags $(TAGS),benchmark,cluster -count 1 -v -run '^TestBenchCluster' ./internal/testing/stories
 
 # A finding is saved under the package's testdata/fuzz, where `make test` runs it too.
@@ -142,9 +145,18 @@ lint: $(GOLANGCI_LINT) $(WORKFLOWCHECK)
 	GOLANGCI_LINT_CACHE="$(TOOLS)/lint-cache/$$(pwd | cksum | cut -d' ' -f1)" $(GOLANGCI_LINT) run ./...
 	$(WORKFLOWCHECK) -test=false ./workflows/... ./starter/... ./internal/demo/... ./examples/...
 
-# Each platform compiles the Temporal server anew. VERSION defaults to git describe.
+# Checks the configuration of releases and the GitHub workflows. It needs goreleaser and actionlint on the PATH.
+lint-release:
+	goreleaser check
+	actionlint
+
+# The archives of a release, in dist/, with nothing published. Each platform compiles the Temporal server anew.
 dist:
-	GO=$(GO) VERSION=$(VERSION) deploy/dist.sh $(PLATFORMS)
+	goreleaser release --snapshot --clean --timeout 90m
+
+# Builds the container image, and pushes it to the repository that KO_DOCKER_REPO names.
+image:
+	VERSION=$(VERSION) ko build --bare --tags $(VERSION) ./cmd/tenure
 
 $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint:
 	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

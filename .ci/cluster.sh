@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # A throwaway one-node Kubernetes cluster that runs real Pods, for `make test-cluster`. It takes
-# etcd, kube-apiserver, kube-controller-manager, kube-scheduler and kubelet from conda-forge;
+# etcd, Kubernetes, Helm and ko from conda-forge;
 # containerd, runc and the CNI plugins from Debian (unpacked into the cache, not installed).
 #
-#   cluster.sh up                      start it; prints the kubeconfig path on stdout
-#   cluster.sh load-image BINARY NAME  make image NAME (e.g. worker:v1) from a static binary
-#   cluster.sh exec COMMAND...         run COMMAND in the cluster's network, with KUBECONFIG and PATH set
-#   cluster.sh down                    stop it and remove its state (the download cache stays)
+#   cluster.sh up                           start it; prints the kubeconfig path on stdout
+#   cluster.sh load-image PACKAGE NAME:TAG  build a Go package with ko, and give the node that image
+#   cluster.sh exec COMMAND...              run COMMAND in the cluster's network, with KUBECONFIG and PATH set
+#   cluster.sh down                         stop it and remove its state (the download cache stays)
 #
 # Settings, from the environment:
 #   CLUSTER_DIR    state; keep it short, it holds sockets        ($TMPDIR/k8s-cluster)
@@ -33,6 +33,7 @@ NET=${CLUSTER_NET:-host}
 NODE=${CLUSTER_NODE:-1}
 K8S_VERSION=1.34.3
 SELF=$(readlink -f "$0")
+ROOT=$(dirname "$SELF")/..
 API=$PORT ETCD=$((PORT + 1)) PEER=$((PORT + 2)) KUBELET=$((PORT + 3)) STREAM=$((PORT + 4))
 NO_PULLS=http://127.0.0.1:$((PORT + 9)) # containerd's proxy; nothing listens, so a pull fails on loopback
 export PATH=$BIN:$CACHE/deb/usr/bin:$CACHE/deb/usr/sbin:$PATH:/usr/sbin:/sbin
@@ -62,9 +63,9 @@ init_pid() {
 
 install_tools() {
 	mkdir -p "$CACHE"
-	if [[ ! -x $BIN/kube-apiserver ]]; then
-		say "installing Kubernetes $K8S_VERSION and etcd from conda-forge"
-		micromamba create -q -y -p "$CACHE/conda" -c conda-forge etcd \
+	if ! [[ -x $BIN/kube-apiserver && -x $BIN/helm && -x $BIN/ko ]]; then
+		say "installing Kubernetes $K8S_VERSION, etcd, Helm and ko from conda-forge"
+		micromamba create -q -y -p "$CACHE/conda" -c conda-forge etcd kubernetes-helm=4.2.0 ko=0.18.1 \
 			"kubernetes-server=$K8S_VERSION" "kubernetes-node=$K8S_VERSION" "kubernetes-client=$K8S_VERSION" >&2
 	fi
 	[[ $NODE == 1 ]] || return 0
@@ -77,14 +78,6 @@ install_tools() {
 		for deb in "$tmp"/*.deb; do dpkg-deb -x "$deb" "$tmp/root"; done
 		mv "$tmp/root" "$CACHE/deb"
 		rm -r "$tmp"
-	fi
-	if [[ ! -x $CACHE/pause ]]; then
-		cat >"$CACHE/pause.go" <<-'END'
-			package main
-			import ("os"; "os/signal"; "syscall")
-			func main() { c := make(chan os.Signal, 1); signal.Notify(c, syscall.SIGINT, syscall.SIGTERM); <-c }
-		END
-		(cd "$CACHE" && CGO_ENABLED=0 go build -ldflags='-s -w' -o pause pause.go)
 	fi
 }
 
@@ -276,32 +269,24 @@ up() {
 	wait_for 10 "the init process" init_pid
 	wait_for 120 "the control plane" in_cluster --net kubectl get serviceaccount default
 	if [[ $NODE == 1 ]]; then
-		load_image "$CACHE/pause" pause:local
+		load_image ./internal/testing/testcluster/pause pause:local
 		wait_for 120 "the node" node_ready
 	fi
 	echo "$KUBECONFIG"
 }
 
+# The image is built as .ko.yaml says, but on an empty base, so that no registry is needed.
 load_image() {
-	(($# == 2)) || die "usage: load-image BINARY NAME"
-	[[ -f $1 ]] || die "no such file: $1"
+	[[ $# == 2 && $2 =~ ^[a-z0-9][a-z0-9._-]*:[A-Za-z0-9._-]+$ ]] || die "usage: load-image PACKAGE NAME:TAG, as in: load-image ./examples/orders orders:v1"
 	init_pid >/dev/null || die "not running"
-	local name=$2 tmp layer
-	[[ ${name##*/} == *:* ]] || name+=:latest
+	local tmp
 	tmp=$(mktemp -d "$DIR/image.XXXXXX")
-	install -D -m 755 "$1" "$tmp/root/app"
-	install -d -m 1777 "$tmp/root/tmp"
-	tar -C "$tmp/root" --mtime @0 --owner 0 --group 0 -cf "$tmp/layer.tar" app tmp
-	layer=$(sha256sum "$tmp/layer.tar" | cut -d' ' -f1)
-	cat >"$tmp/config.json" <<-END
-		{"architecture": "$(dpkg --print-architecture)", "os": "linux", "config": {"Entrypoint": ["/app"]},
-		 "rootfs": {"type": "layers", "diff_ids": ["sha256:$layer"]}}
-	END
-	echo "[{\"Config\": \"config.json\", \"RepoTags\": [\"$name\"], \"Layers\": [\"layer.tar\"]}]" >"$tmp/manifest.json"
-	tar -C "$tmp" -cf - manifest.json config.json layer.tar |
-		in_cluster --mount --pid ctr --address "$DIR/containerd.sock" --namespace k8s.io images import - >/dev/null
+	(cd "$ROOT" && CGO_ENABLED=0 VERSION=${2#*:} KO_DOCKER_REPO=docker.io/library/${2%:*} go run -trimpath ./internal/testing/testcluster/emptybase \
+		ko build --bare --tags "${2#*:}" --platform "linux/$(go env GOARCH)" --sbom none --push=false --tarball "$tmp/image.tar" "$1") >"$tmp/log" 2>&1 ||
+		die "could not build $1: $(<"$tmp/log")"
+	in_cluster --mount --pid ctr --address "$DIR/containerd.sock" --namespace k8s.io images import - <"$tmp/image.tar" >/dev/null
 	rm -r "$tmp"
-	say "loaded $name"
+	say "loaded $2"
 }
 
 remove_cgroup() { [[ ! -d $1 ]] || find "$1" -depth -type d -exec rmdir {} +; }

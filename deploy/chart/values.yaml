@@ -1,7 +1,7 @@
 # docs/install.md describes each value.
 
 image:
-  # Both are required. deploy/Dockerfile builds the image.
+  # Both are required. `make image` builds and pushes the image.
   repository: ""
   tag: ""
   pullPolicy: IfNotPresent

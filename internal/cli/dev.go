@@ -1,3 +1,5 @@
+//go:build !slim
+
 package cli
 
 import (
@@ -12,9 +14,6 @@ import (
 	"github.com/tenure/tenure/internal/devserver"
 	"github.com/tenure/tenure/internal/errchain"
 )
-
-// devDir is where dev keeps its state by default, and devWorkersDir is the process provider's folder in that.
-const devDir, devWorkersDir = ".tenure", "workers"
 
 func (a *app) dev() *cobra.Command {
 	var opts devserver.Options
@@ -89,12 +88,4 @@ func (a *app) runDev(ctx context.Context, p *plane, opts devserver.Options) (err
 		}
 	}
 	return errors.Join(err, p.close())
-}
-
-// unlessStopped drops the error of a step that the user cut short.
-func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		return nil
-	}
-	return err
 }

@@ -32,7 +32,7 @@ func configureKubernetes(flags *pflag.FlagSet) opener {
 		ctx, cancel := context.WithTimeout(ctx, clusterGreetingTimeout)
 		defer cancel()
 		if _, err := p.Home(ctx); err != nil {
-			host.logger.Warn("the kubernetes provider can do nothing until this is mended", "server", opts.Config.Host, "error", err)
+			host.logger.Warn("cannot identify the Kubernetes cluster, so no workers can be managed there until this is fixed", "server", opts.Config.Host, "error", err)
 		}
 		return p, nil
 	}

@@ -20,6 +20,9 @@ import (
 	"github.com/tenure/tenure/starter"
 )
 
+// devDir is where dev keeps its state by default, and devWorkersDir is the process provider's folder in that.
+const devDir, devWorkersDir = ".tenure", "workers"
+
 type logsFlags struct {
 	follow                              bool
 	tail                                int64

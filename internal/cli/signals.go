@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -32,4 +33,12 @@ func stopSignals(ctx context.Context) (stop, hurry context.Context, release func
 		}
 	}()
 	return stop, hurry, endHurry
+}
+
+// unlessStopped drops the error of a step that the user cut short.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -121,7 +122,7 @@ func (p *Provider) write(ctx context.Context, d *appsv1.Deployment, v provider.V
 			}
 		}
 		if latest.UID != d.UID || !isMarked(latest, v) {
-			return fmt.Errorf("it was replaced, or lost its mark, during write %d", v.Serial)
+			return errors.New("somebody replaced it, or removed Tenure's labels from it, while Tenure was updating it")
 		}
 		if err := checkSerial(latest, v); err != nil {
 			return err

@@ -33,7 +33,7 @@ spec:
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: tenure
-          {{- $repository := required "image.repository is required: build deploy/Dockerfile and push it to your registry" .Values.image.repository }}
+          {{- $repository := required "image.repository is required: push the image to your registry with `make image`" .Values.image.repository }}
           image: {{ printf "%s:%s" $repository (required "image.tag is required: name the image's tag" .Values.image.tag) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:

@@ -25,8 +25,7 @@ const chart = "../../../deploy/chart"
 
 func TestClusterChartRollsOutAndRetires(t *testing.T) {
 	s := prepareOnCluster(t)
-	image, err := testcluster.LoadImage(tenureBinary)
-	require.NoError(t, err)
+	image := testcluster.TenureImage(t)
 	home := testcluster.Join(t)
 	home.Secret(t, "temporal", map[string]string{"key": "not-a-real-key"})
 

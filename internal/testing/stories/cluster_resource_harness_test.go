@@ -27,8 +27,8 @@ func (s *clusterStory) kubectl(args ...string) string {
 func (s *clusterStory) startKubectl(args ...string) *program {
 	fmt.Fprintf(&s.diary, "kubectl %s\n", strings.Join(args, " "))
 	args = append([]string{"--kubeconfig", s.cluster.Kubeconfig, "--namespace", s.cluster.Namespace, "--as", s.cluster.Namespace}, args...)
-	p, err := startProgram(s.dir, nil, cmp.Or(os.Getenv("TENURE_TEST_KUBECTL"), "kubectl"), args...)
-	require.NoError(s.t, err, "install kubectl, or name it in TENURE_TEST_KUBECTL")
+	p, err := startProgram(s.dir, nil, "kubectl", args...)
+	require.NoError(s.t, err, "kubectl must be on the PATH")
 	return p
 }
 

@@ -100,8 +100,7 @@ type release struct {
 
 // installForTeams installs the chart with no replica.
 func installForTeams(t *testing.T, home *testcluster.Cluster, shop, pay *clusterStory) release {
-	image, err := testcluster.LoadImage(tenureBinary)
-	require.NoError(t, err)
+	image := testcluster.TenureImage(t)
 	r := release{shop, home, shop.chartValues(image, "controlNamespace: "+controlNamespace, fmt.Sprintf(
 		"podSecurity: privileged\nteams: {shop: {namespaces: [%s]}, pay: {namespaces: [%s]}}", shop.cluster.Namespace, pay.cluster.Namespace))}
 	// An administrator's install brings the definition, which outlasts it.
