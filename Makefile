@@ -43,7 +43,7 @@ VERSION ?= $(shell git describe --tags --always --dirty)
 # How many rows of bench-rollback are played at once.
 AT_ONCE ?= 9
 
-.PHONY: build demo test test-race test-start-dev test-production production-stories production-contract production-stores test-typescript test-browser test-cluster test-guards soak fuzz chaos bench bench-cluster bench-rollback bench-rollback-production bench-false-alarms fixtures lint lint-release dist image clean
+.PHONY: build demo test test-race test-start-dev test-production production-stories production-contract production-stores test-typescript test-browser test-cluster test-guards soak fuzz chaos bench bench-cluster bench-rollback bench-rollback-production bench-false-alarms fixtures docs lint lint-release dist image clean
 
 build:
 	$(GO) build -o bin/tenure ./cmd/tenure
@@ -137,6 +137,11 @@ bench-false-alarms:
 # Records what a release stores and offers, for the tests of later ones: see docs/upgrades.md.
 fixtures:
 	GO=$(GO) TAGS=$(TAGS) RELEASE=$(RELEASE) REPLACE=$(REPLACE) internal/testing/releases/record.sh
+
+# Writes the schema, docs/spec.md and docs/cli.md from the code. `make test` fails while one is stale.
+docs:
+	$(GO) generate ./api
+	TENURE_WRITE_DOCS=1 $(TEST) -count 1 -run '^TestGeneratedPageIsCurrent$$' ./api ./internal/cli
 
 # golangci-lint caches findings with their full paths, and reads those files again to
 # apply its exclusions. So each path to a checkout has a cache of its own.

@@ -32,7 +32,7 @@ const (
 
 // Request is the envelope that any command's argument may carry.
 type Request struct {
-	// ID makes a repeated command apply once.
+	// ID identifies the command, so that a repeat is applied only once.
 	//
 	//schema:maxLength maxRequestIDBytes
 	ID string `json:"id,omitempty"`
@@ -40,7 +40,7 @@ type Request struct {
 	//
 	//schema:maxLength maxRequestByBytes
 	By string `json:"by,omitempty"`
-	// Reason goes into the history.
+	// Reason is shown in the history.
 	//
 	//schema:maxLength maxReasonBytes
 	Reason string `json:"reason,omitempty"`
@@ -49,7 +49,7 @@ type Request struct {
 	//
 	//schema:minimum 0
 	IfRevision *int64 `json:"ifRevision,omitempty"`
-	// IfTarget refuses the command unless this build is the target.
+	// IfTarget refuses the command unless the latest rollout is for this build.
 	//
 	//schema:buildId
 	IfTarget string `json:"ifTarget,omitempty"`
@@ -59,17 +59,18 @@ type Request struct {
 	Sequence *int64 `json:"sequence,omitempty"`
 	// ExpiresAt refuses the command if it is read after this time, as in 2026-01-05T10:00:00Z.
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
-	// Owner refuses the command if the deployment has another owner. An apply makes this one its owner.
+	// Owner refuses the command if the deployment has another owner. Otherwise an apply records this
+	// owner.
 	Owner Owner `json:"owner,omitzero"`
 }
 
 // Owner is what keeps a deployment's spec and applies each change to it, such as a WorkerRollout resource.
 type Owner struct {
-	// Name tells the owner from any other.
+	// Name identifies the owner.
 	//
 	//schema:maxLength maxOwnerBytes
 	Name string `json:"name"`
-	// Digest is the owner's own name for the spec that it applies.
+	// Digest is the owner's fingerprint of the spec.
 	//
 	//schema:maxLength maxOwnerBytes
 	Digest string `json:"digest,omitempty"`

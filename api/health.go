@@ -32,8 +32,8 @@ type Gate struct {
 	Workflow string `json:"workflow"`
 	// Input is the workflow's one argument, if any. {secret: NAME} can stand for a string.
 	Input json.RawMessage `json:"input,omitempty"`
-	// TaskQueue defaults to the first on which the build takes workflow tasks. On a queue that the
-	// build does not serve, the workflow runs unpinned.
+	// TaskQueue defaults to the build's first workflow task queue. On a queue that the build does not
+	// serve, the workflow runs unpinned.
 	//
 	//schema:taskQueue
 	TaskQueue string `json:"taskQueue,omitempty"`
@@ -46,24 +46,24 @@ type Gate struct {
 
 // Health is the policy for judging a build by its traffic.
 type Health struct {
-	// Enabled says whether to judge the build at all. The default is true.
+	// Enabled says whether the build is judged.
 	//
 	//schema:default true
 	Enabled *bool `json:"enabled,omitempty"`
-	// Tolerance is how far the share of a workflow type that goes wrong on the new build may exceed
-	// that on the last good build: 0.05, or 5%, allows 7% against 2%.
+	// Tolerance is how far the share of workflows that go wrong, per type, may exceed the last good
+	// build's: 0.05, or 5%, allows 7% against 2%.
 	//
 	//schema:default defaultTolerance
 	//schema:minimum 0
 	//schema:exclusiveMaximum 1
 	Tolerance *float64 `json:"tolerance,omitempty"`
-	// Slowdown is how many times longer than on the last good build a workflow type may take. Half a
-	// minute more is always allowed. 0 is no limit.
+	// Slowdown is how many times longer a workflow type may take than on the last good build. An extra 30s
+	// is always allowed. It is at least 1, or 0 for no limit.
 	//
 	//schema:default defaultSlowdown
 	//schema:slowdown
 	Slowdown *float64 `json:"slowdown,omitempty"`
-	// Types has the settings that differ for a workflow type, by its name.
+	// Types holds overrides for single workflow types, by exact name.
 	//
 	//schema:maxProperties maxTypePolicies
 	Types map[string]TypePolicy `json:"types,omitempty"`
@@ -73,7 +73,7 @@ type Health struct {
 	//schema:default 0
 	//schema:minimum 0
 	MinSamples int64 `json:"minSamples,omitempty"`
-	// Checks are your own. Each is a workflow, or a Prometheus query with a bound.
+	// Checks are your own tests. Each is a workflow, or a Prometheus query with min or max.
 	//
 	//schema:maxItems maxChecks
 	Checks []Check `json:"checks,omitempty"`
@@ -81,12 +81,12 @@ type Health struct {
 
 // TypePolicy is how one workflow type is judged, where that differs from the rest.
 type TypePolicy struct {
-	// Tolerance takes the place of health.tolerance.
+	// Tolerance overrides health.tolerance.
 	//
 	//schema:minimum 0
 	//schema:exclusiveMaximum 1
 	Tolerance *float64 `json:"tolerance,omitempty"`
-	// Slowdown takes the place of health.slowdown. 0 is no limit.
+	// Slowdown overrides health.slowdown.
 	//
 	//schema:slowdown
 	Slowdown *float64 `json:"slowdown,omitempty"`
@@ -112,7 +112,7 @@ type Check struct {
 	Workflow string `json:"workflow,omitempty"`
 	// Input is the workflow's one argument, if any. {secret: NAME} can stand for a string.
 	Input json.RawMessage `json:"input,omitempty"`
-	// TaskQueue defaults to the first on which the build takes workflow tasks.
+	// TaskQueue defaults to the build's first workflow task queue.
 	//
 	//schema:taskQueue
 	TaskQueue string `json:"taskQueue,omitempty"`
@@ -127,9 +127,9 @@ type Check struct {
 	//
 	//schema:maxLength maxQueryBytes
 	Prometheus string `json:"prometheus,omitempty"`
-	// Min is the value that no series of the query may be below.
+	// Min is the lowest value that a series may have.
 	Min *float64 `json:"min,omitempty"`
-	// Max is the value that no series of the query may be above.
+	// Max is the highest value that a series may have.
 	Max *float64 `json:"max,omitempty"`
 }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,9 +21,11 @@ type example struct{ text, faults string }
 func examplesInTheDocs(t *testing.T) map[string]example {
 	pages, err := filepath.Glob("../docs/*.md")
 	require.NoError(t, err)
+	guide, err := filepath.Glob("../docs/guide/*.md")
+	require.NoError(t, err)
 	block := regexp.MustCompile("```yaml\n([^`]*)```(?:\n\n```text\n([^`]*)\n```)?")
 	examples := map[string]example{}
-	for _, page := range append(pages, "../README.md") {
+	for _, page := range slices.Concat(pages, guide, []string{"../README.md"}) {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for i, match := range block.FindAllStringSubmatch(string(text), -1) {

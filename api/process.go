@@ -17,22 +17,21 @@ import (
 	"github.com/tenure/tenure/internal/protocol"
 )
 
-// Process holds the settings of the process provider, which runs workers on the
-// control plane's host.
+// Process runs the workers as processes on the control plane's host.
 type Process struct {
-	// Command is the program and its arguments. No shell reads it. It is required, unless every pool has its own.
+	// Command lists the program and its arguments. No shell reads it. It is required, unless every pool
+	// has its own.
 	//
 	//schema:minItems 1
 	Command []string `json:"command,omitempty"`
 	// Env holds environment variables. A literal value is stored in the history, so pass each
 	// credential as {secret: NAME}.
 	Env map[string]Text `json:"env,omitempty"`
-	// Dir is the workers' working directory. A script runs in its version's own copy of this
-	// folder, so that an edit never changes an old version. On the command line, the default is
-	// the spec file's folder.
+	// Dir is the working directory. A script runs in its version's own copy of it. On the command line,
+	// the default is the spec file's folder.
 	Dir string `json:"dir,omitempty"`
-	// Exclude lists what a script's copy leaves out, as patterns relative to the working
-	// directory. One that begins with **/ matches at any depth.
+	// Exclude lists patterns, relative to dir, that the copy leaves out. A leading **/ matches at any
+	// depth.
 	Exclude []string `json:"exclude,omitempty"`
 	// Replicas is how many processes run.
 	//
@@ -44,18 +43,18 @@ type Process struct {
 	//
 	//schema:default defaultStopTimeout
 	StopTimeout *Duration `json:"stopTimeout,omitempty"`
-	// Pools are several kinds of worker in one version, by name. A setting beside pools holds for each
-	// pool that does not give its own.
+	// Pools are several kinds of worker in one version, by name. Each pool inherits the settings that it
+	// does not give itself.
 	Pools map[string]ProcessPool `json:"pools,omitempty"`
 }
 
 // ProcessPool is one kind of worker of the process provider.
 type ProcessPool struct {
-	// TaskQueues are those that the pool's workers poll. The build gets no traffic until they do.
+	// TaskQueues are the queues that the pool must poll before the build gets traffic.
 	//
 	//schema:taskQueues
 	TaskQueues []string `json:"taskQueues,omitempty"`
-	// Scale takes the place of the spec's own, field by field.
+	// Scale overrides the spec's scale, field by field.
 	Scale Scale `json:"scale,omitzero"`
 	// Command is the program and its arguments.
 	//

@@ -9,11 +9,11 @@ const (
 // Replay is the policy for trying a build, before it gets traffic, on the histories of the open
 // workflows that it would inherit.
 type Replay struct {
-	// Enabled is false to skip it, in a rollout and in a rescue.
+	// Enabled says whether rollouts and rescues replay workflows.
 	//
 	//schema:default true
 	Enabled *bool `json:"enabled,omitempty"`
-	// MaxWorkflows is how many histories are replayed at most.
+	// MaxWorkflows limits how many are replayed.
 	//
 	//schema:default defaultMaxWorkflows
 	//schema:minimum 1

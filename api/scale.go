@@ -17,25 +17,24 @@ const (
 // Scale is the policy for the size of versions. Min and Max belong to the spec's own build. The rest holds for
 // every version, whichever spec made it, unless a pool of that version gives its own.
 type Scale struct {
-	// Min is the fewest workers of a live version that is sized by its backlog. The default is 1. A pool
-	// that polls for no workflow tasks may have 0.
+	// Min is the fewest workers of a live version, and needs max. The default is 1. A pool that polls for
+	// no workflow tasks may have 0.
 	//
 	//schema:minimum 0
 	//schema:maximum maxWorkers
 	Min *int `json:"min,omitempty"`
-	// Max is the most workers. With it, Tenure sizes the version by its backlog, which excludes replicas
-	// and an attached autoscaler.
+	// Max is the most workers. Setting it makes Tenure size the version by its backlog, so it cannot be
+	// combined with replicas or an autoscaler.
 	//
 	//schema:minimum 1
 	//schema:maximum maxWorkers
 	Max *int `json:"max,omitempty"`
-	// QueueDelay is the wait in a task queue that Tenure aims to stay under, wherever it may add workers.
+	// QueueDelay is the task queue delay that Tenure tries to stay under by adding workers.
 	//
 	//schema:default defaultQueueDelay
 	//schema:positive
 	QueueDelay *Duration `json:"queueDelay,omitempty"`
-	// Draining is the fewest workers that a draining version shrinks to. At 0 it sleeps until it has
-	// work. A number that is no less than its replicas keeps it whole.
+	// Draining is the fewest workers that a draining version shrinks to. At 0 it sleeps until it has work.
 	//
 	//schema:default defaultDraining
 	//schema:minimum 0

@@ -13,35 +13,35 @@ type Spec struct {
 	//schema:default APIVersion
 	//schema:only APIVersion
 	APIVersion string `json:"apiVersion,omitempty"`
-	// Name is the name of the Worker Deployment: ASCII letters, digits, _, - and /.
+	// Name names the Worker Deployment. It may have ASCII letters, digits, _, - and /.
 	//
 	//schema:name
 	Name string `json:"name"`
-	// BuildID is the build to roll out: ASCII letters, digits, ., _ and -. It is required, unless
-	// the compute names an image to derive it from or 'tenure apply' has --build-id.
+	// BuildID is the build to roll out. It may have ASCII letters, digits, ., _ and -. It is required,
+	// unless it is derived from an image or given with --build-id.
 	//
 	//schema:buildId
 	BuildID string `json:"buildId,omitempty"`
-	// TaskQueues must all be polled by the build before it gets traffic. If empty, the queues of
-	// the current version stand in.
+	// TaskQueues are the queues that the build must poll before it gets traffic. The default is the
+	// current version's queues.
 	//
 	//schema:taskQueues
 	TaskQueues []string `json:"taskQueues,omitempty"`
-	// Compute says where the workers run: exactly one provider, with its settings under it.
+	// Compute names exactly one provider, which runs the workers, and holds its settings.
 	Compute Compute `json:"compute"`
 	// Rollout says how traffic moves to the build.
 	Rollout Rollout `json:"rollout,omitzero"`
 	// Probe says how live versions are checked.
 	Probe Probe `json:"probe,omitzero"`
-	// Retire says when superseded versions go. A version with open work stays.
+	// Retire says when old versions are removed. A version with open work always stays.
 	Retire Retire `json:"retire,omitzero"`
-	// Scale says how the build is sized by its backlog, and how far superseded versions shrink.
+	// Scale says how many workers a version has.
 	Scale Scale `json:"scale,omitzero"`
-	// Exclusive holds Temporal's manager identity, so that nobody else can change routing.
+	// Exclusive makes Tenure hold Temporal's manager identity, so that nobody else can change routing.
 	//
 	//schema:default false
 	Exclusive bool `json:"exclusive,omitempty"`
-	// Request holds the conditions on this one submission. It is not part of the live spec.
+	// Request applies to this one submission, and is not part of the live spec.
 	Request Request `json:"request,omitzero"`
 }
 
@@ -69,9 +69,9 @@ const (
 //
 //schema:strategy
 type Rollout struct {
-	// Strategy is allAtOnce to make the build current once its workers poll, progressive to ramp
-	// through the steps first, or manual to wait for a promote. The default is progressive if
-	// there are steps, and else allAtOnce.
+	// Strategy is allAtOnce to make the build current once its workers poll, progressive to ramp through
+	// the steps first, or manual to wait for 'tenure promote'. The default is progressive if there are
+	// steps, otherwise allAtOnce.
 	//
 	//schema:choices strategies
 	Strategy Strategy `json:"strategy,omitempty"`
@@ -79,8 +79,8 @@ type Rollout struct {
 	//
 	//schema:maxItems maxSteps
 	Steps []Step `json:"steps,omitempty"`
-	// Deadline bounds the time spent waiting for workers and for the gate. Holds and pauses do not
-	// count.
+	// Deadline is how long the workers have to start, and the gate to pass, before the rollout fails.
+	// Holds and pauses do not count.
 	//
 	//schema:default defaultDeadline
 	//schema:positive
@@ -90,21 +90,20 @@ type Rollout struct {
 	//
 	//schema:default defaultBake
 	Bake *Duration `json:"bake,omitempty"`
-	// Probation is the longest that workflow types which have not proven themselves are still judged
-	// after the rollout is Ready. 0s is not at all, and is the default if there is no bake.
+	// Probation is how long, at most, unproven workflow types are still judged after the rollout is Ready.
+	// 0s turns it off, and is the default if bake is 0s.
 	//
 	//schema:default defaultProbation
 	Probation *Duration `json:"probation,omitempty"`
-	// DropTaskQueues are queues that this build stops serving on purpose. * stands for any text.
+	// DropTaskQueues are queues that this build stops serving on purpose. * matches any text.
 	//
 	//schema:taskQueues
 	DropTaskQueues []string `json:"dropTaskQueues,omitempty"`
-	// TakeTaskQueues are queues that this deployment takes from another on purpose. * stands for
-	// any text.
+	// TakeTaskQueues are queues that this deployment takes from another on purpose. * matches any text.
 	//
 	//schema:taskQueues
 	TakeTaskQueues []string `json:"takeTaskQueues,omitempty"`
-	// Replay tries the build on the histories of the open workflows that it would inherit.
+	// Replay tests the build on the open workflows that it would inherit, before it gets traffic.
 	Replay Replay `json:"replay,omitzero"`
 	// Gate is a workflow that must pass on the new build before it gets traffic.
 	Gate *Gate `json:"gate,omitempty"`
@@ -114,8 +113,8 @@ type Rollout struct {
 
 // Step is one stage of a progressive rollout.
 type Step struct {
-	// Percent is the share of new workflows that start on the build. 10 and 10% are the same. At 0 the
-	// build gets only the workflows that are sent to it on purpose.
+	// Percent is the share of new workflows that start on the build. 10 and 10% are the same. At 0 it gets
+	// only workflows that are sent to it explicitly.
 	//
 	//schema:percent
 	Percent float32 `json:"percent"`
@@ -123,7 +122,7 @@ type Step struct {
 	//
 	//schema:default Duration(0)
 	Hold Duration `json:"hold,omitzero"`
-	// Approve makes the step wait for a promote once its hold is over.
+	// Approve makes the step wait for 'tenure promote' after its hold.
 	//
 	//schema:default false
 	Approve bool `json:"approve,omitempty"`
@@ -131,8 +130,7 @@ type Step struct {
 
 // Probe is the policy for checking live versions.
 type Probe struct {
-	// Interval is the longest time between two probes. The watcher has one run sooner when
-	// something changes. It is at least 1s.
+	// Interval is the longest time between two checks, and at least 1s.
 	//
 	//schema:default defaultProbeInterval
 	//schema:positive
@@ -142,16 +140,16 @@ type Probe struct {
 // Retire is the policy for taking superseded versions out. Both delays count
 // from Drained, and neither applies to a build that never took traffic.
 type Retire struct {
-	// ScaleDownAfter is how long after a version has drained its workers stop.
+	// ScaleDownAfter is how long a drained version keeps its workers.
 	//
 	//schema:default defaultScaleDownAfter
 	ScaleDownAfter *Duration `json:"scaleDownAfter,omitempty"`
-	// DeleteAfter is how long after a version has drained its record and its compute are deleted.
-	// It is no less than the delay for scaling down.
+	// DeleteAfter is how long a drained version keeps its record and its compute. It cannot be less than
+	// scaleDownAfter.
 	//
 	//schema:default defaultDeleteAfter
 	DeleteAfter *Duration `json:"deleteAfter,omitempty"`
-	// Keep is how many of the last formerly current builds stay, scaled down.
+	// Keep is how many previously current builds are kept, scaled down.
 	//
 	//schema:default 0
 	//schema:minimum 0

@@ -47,13 +47,13 @@ spec:
                   description: apiVersion is the version of this format.
                   type: string
                 buildId:
-                  description: 'buildId is the build to roll out: ASCII letters, digits, .,
-                    _ and -. It is required, unless the compute names an image to derive it
-                    from or ''tenure apply'' has --build-id.'
+                  description: buildId is the build to roll out. It may have ASCII letters,
+                    digits, ., _ and -. It is required, unless it is derived from an image or
+                    given with --build-id.
                   type: string
                 compute:
-                  description: 'compute says where the workers run: exactly one provider, with
-                    its settings under it.'
+                  description: compute names exactly one provider, which runs the workers, and
+                    holds its settings.
                   properties:
                     cloudRun:
                       description: cloudRun runs each build as a Cloud Run worker pool.
@@ -206,21 +206,20 @@ spec:
                                   draining:
                                     description: draining is the fewest workers that a draining
                                       version shrinks to. At 0 it sleeps until it has work.
-                                      A number that is no less than its replicas keeps it whole.
                                     type: integer
                                   max:
-                                    description: max is the most workers. With it, Tenure sizes
-                                      the version by its backlog, which excludes replicas and
-                                      an attached autoscaler.
+                                    description: max is the most workers. Setting it makes Tenure
+                                      size the version by its backlog, so it cannot be combined
+                                      with replicas or an autoscaler.
                                     type: integer
                                   min:
-                                    description: min is the fewest workers of a live version
-                                      that is sized by its backlog. The default is 1. A pool
-                                      that polls for no workflow tasks may have 0.
+                                    description: min is the fewest workers of a live version,
+                                      and needs max. The default is 1. A pool that polls for
+                                      no workflow tasks may have 0.
                                     type: integer
                                   queueDelay:
-                                    description: queueDelay is the wait in a task queue that
-                                      Tenure aims to stay under, wherever it may add workers.
+                                    description: queueDelay is the task queue delay that Tenure
+                                      tries to stay under by adding workers.
                                     x-kubernetes-preserve-unknown-fields: true
                                   quietAfter:
                                     description: quietAfter is how long workers must be spare
@@ -400,38 +399,36 @@ spec:
                     its workers as they are. The default is Delete.
                   type: string
                 exclusive:
-                  description: exclusive holds Temporal's manager identity, so that nobody else
-                    can change routing.
+                  description: exclusive makes Tenure hold Temporal's manager identity, so that
+                    nobody else can change routing.
                   type: boolean
                 name:
-                  description: 'name is the name of the Worker Deployment: ASCII letters, digits,
-                    _, - and /.'
+                  description: name names the Worker Deployment. It may have ASCII letters,
+                    digits, _, - and /.
                   type: string
                 probe:
                   description: probe says how live versions are checked.
                   properties:
                     interval:
-                      description: interval is the longest time between two probes. The watcher
-                        has one run sooner when something changes. It is at least 1s.
+                      description: interval is the longest time between two checks, and at least
+                        1s.
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 retire:
-                  description: retire says when superseded versions go. A version with open
-                    work stays.
+                  description: retire says when old versions are removed. A version with open
+                    work always stays.
                   properties:
                     deleteAfter:
-                      description: deleteAfter is how long after a version has drained its record
-                        and its compute are deleted. It is no less than the delay for scaling
-                        down.
+                      description: deleteAfter is how long a drained version keeps its record
+                        and its compute. It cannot be less than scaleDownAfter.
                       x-kubernetes-preserve-unknown-fields: true
                     keep:
-                      description: keep is how many of the last formerly current builds stay,
-                        scaled down.
+                      description: keep is how many previously current builds are kept, scaled
+                        down.
                       type: integer
                     scaleDownAfter:
-                      description: scaleDownAfter is how long after a version has drained its
-                        workers stop.
+                      description: scaleDownAfter is how long a drained version keeps its workers.
                       x-kubernetes-preserve-unknown-fields: true
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -443,12 +440,12 @@ spec:
                         still returns the traffic to the previous build.
                       x-kubernetes-preserve-unknown-fields: true
                     deadline:
-                      description: deadline bounds the time spent waiting for workers and for
-                        the gate. Holds and pauses do not count.
+                      description: deadline is how long the workers have to start, and the gate
+                        to pass, before the rollout fails. Holds and pauses do not count.
                       x-kubernetes-preserve-unknown-fields: true
                     dropTaskQueues:
                       description: dropTaskQueues are queues that this build stops serving on
-                        purpose. * stands for any text.
+                        purpose. * matches any text.
                       items:
                         type: string
                       type: array
@@ -461,9 +458,9 @@ spec:
                             NAME} can stand for a string.'
                           x-kubernetes-preserve-unknown-fields: true
                         taskQueue:
-                          description: taskQueue defaults to the first on which the build takes
-                            workflow tasks. On a queue that the build does not serve, the workflow
-                            runs unpinned.
+                          description: taskQueue defaults to the build's first workflow task
+                            queue. On a queue that the build does not serve, the workflow runs
+                            unpinned.
                           type: string
                         timeout:
                           description: timeout is how long the workflow may run.
@@ -477,8 +474,8 @@ spec:
                       description: health says how the build is judged by its traffic.
                       properties:
                         checks:
-                          description: checks are your own. Each is a workflow, or a Prometheus
-                            query with a bound.
+                          description: checks are your own tests. Each is a workflow, or a Prometheus
+                            query with min or max.
                           items:
                             properties:
                               input:
@@ -486,12 +483,10 @@ spec:
                                   {secret: NAME} can stand for a string.'
                                 x-kubernetes-preserve-unknown-fields: true
                               max:
-                                description: max is the value that no series of the query may
-                                  be above.
+                                description: max is the highest value that a series may have.
                                 x-kubernetes-preserve-unknown-fields: true
                               min:
-                                description: min is the value that no series of the query may
-                                  be below.
+                                description: min is the lowest value that a series may have.
                                 x-kubernetes-preserve-unknown-fields: true
                               prometheus:
                                 description: prometheus is an instant query. Inside its quoted
@@ -499,8 +494,8 @@ spec:
                                   build.
                                 type: string
                               taskQueue:
-                                description: taskQueue defaults to the first on which the build
-                                  takes workflow tasks.
+                                description: taskQueue defaults to the build's first workflow
+                                  task queue.
                                 type: string
                               timeout:
                                 description: timeout is how long the workflow may run.
@@ -512,54 +507,52 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           type: array
                         enabled:
-                          description: enabled says whether to judge the build at all. The default
-                            is true.
+                          description: enabled says whether the build is judged.
                           type: boolean
                         minSamples:
                           description: minSamples is how many workflows must have closed on
                             the new build before a step or the bake ends.
                           type: integer
                         slowdown:
-                          description: slowdown is how many times longer than on the last good
-                            build a workflow type may take. Half a minute more is always allowed.
-                            0 is no limit.
+                          description: slowdown is how many times longer a workflow type may
+                            take than on the last good build. An extra 30s is always allowed.
+                            It is at least 1, or 0 for no limit.
                           x-kubernetes-preserve-unknown-fields: true
                         tolerance:
-                          description: 'tolerance is how far the share of a workflow type that
-                            goes wrong on the new build may exceed that on the last good build:
-                            0.05, or 5%, allows 7% against 2%.'
+                          description: 'tolerance is how far the share of workflows that go
+                            wrong, per type, may exceed the last good build''s: 0.05, or 5%,
+                            allows 7% against 2%.'
                           x-kubernetes-preserve-unknown-fields: true
                         types:
                           additionalProperties:
                             properties:
                               slowdown:
-                                description: slowdown takes the place of health.slowdown. 0
-                                  is no limit.
+                                description: slowdown overrides health.slowdown.
                                 x-kubernetes-preserve-unknown-fields: true
                               tolerance:
-                                description: tolerance takes the place of health.tolerance.
+                                description: tolerance overrides health.tolerance.
                                 x-kubernetes-preserve-unknown-fields: true
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
-                          description: types has the settings that differ for a workflow type,
-                            by its name.
+                          description: types holds overrides for single workflow types, by exact
+                            name.
                           type: object
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     probation:
-                      description: probation is the longest that workflow types which have not
-                        proven themselves are still judged after the rollout is Ready. 0s is
-                        not at all, and is the default if there is no bake.
+                      description: probation is how long, at most, unproven workflow types are
+                        still judged after the rollout is Ready. 0s turns it off, and is the
+                        default if bake is 0s.
                       x-kubernetes-preserve-unknown-fields: true
                     replay:
-                      description: replay tries the build on the histories of the open workflows
-                        that it would inherit.
+                      description: replay tests the build on the open workflows that it would
+                        inherit, before it gets traffic.
                       properties:
                         enabled:
-                          description: enabled is false to skip it, in a rollout and in a rescue.
+                          description: enabled says whether rollouts and rescues replay workflows.
                           type: boolean
                         maxWorkflows:
-                          description: maxWorkflows is how many histories are replayed at most.
+                          description: maxWorkflows limits how many are replayed.
                           type: integer
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -569,16 +562,16 @@ spec:
                       items:
                         properties:
                           approve:
-                            description: approve makes the step wait for a promote once its
-                              hold is over.
+                            description: approve makes the step wait for 'tenure promote' after
+                              its hold.
                             type: boolean
                           hold:
                             description: hold is how long the step lasts.
                             x-kubernetes-preserve-unknown-fields: true
                           percent:
                             description: percent is the share of new workflows that start on
-                              the build. 10 and 10% are the same. At 0 the build gets only the
-                              workflows that are sent to it on purpose.
+                              the build. 10 and 10% are the same. At 0 it gets only workflows
+                              that are sent to it explicitly.
                             x-kubernetes-preserve-unknown-fields: true
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -586,38 +579,36 @@ spec:
                     strategy:
                       description: strategy is allAtOnce to make the build current once its
                         workers poll, progressive to ramp through the steps first, or manual
-                        to wait for a promote. The default is progressive if there are steps,
-                        and else allAtOnce.
+                        to wait for 'tenure promote'. The default is progressive if there are
+                        steps, otherwise allAtOnce.
                       type: string
                     takeTaskQueues:
                       description: takeTaskQueues are queues that this deployment takes from
-                        another on purpose. * stands for any text.
+                        another on purpose. * matches any text.
                       items:
                         type: string
                       type: array
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 scale:
-                  description: scale says how the build is sized by its backlog, and how far
-                    superseded versions shrink.
+                  description: scale says how many workers a version has.
                   properties:
                     draining:
                       description: draining is the fewest workers that a draining version shrinks
-                        to. At 0 it sleeps until it has work. A number that is no less than
-                        its replicas keeps it whole.
+                        to. At 0 it sleeps until it has work.
                       type: integer
                     max:
-                      description: max is the most workers. With it, Tenure sizes the version
-                        by its backlog, which excludes replicas and an attached autoscaler.
+                      description: max is the most workers. Setting it makes Tenure size the
+                        version by its backlog, so it cannot be combined with replicas or an
+                        autoscaler.
                       type: integer
                     min:
-                      description: min is the fewest workers of a live version that is sized
-                        by its backlog. The default is 1. A pool that polls for no workflow
-                        tasks may have 0.
+                      description: min is the fewest workers of a live version, and needs max.
+                        The default is 1. A pool that polls for no workflow tasks may have 0.
                       type: integer
                     queueDelay:
-                      description: queueDelay is the wait in a task queue that Tenure aims to
-                        stay under, wherever it may add workers.
+                      description: queueDelay is the task queue delay that Tenure tries to stay
+                        under by adding workers.
                       x-kubernetes-preserve-unknown-fields: true
                     quietAfter:
                       description: quietAfter is how long workers must be spare before any is
@@ -626,8 +617,8 @@ spec:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 taskQueues:
-                  description: taskQueues must all be polled by the build before it gets traffic.
-                    If empty, the queues of the current version stand in.
+                  description: taskQueues are the queues that the build must poll before it
+                    gets traffic. The default is the current version's queues.
                   items:
                     type: string
                   type: array
@@ -869,10 +860,10 @@ spec:
                     if a rollback, or somebody else's spec, has since replaced what it applied.
                   properties:
                     digest:
-                      description: digest is the owner's own name for the spec that it applies.
+                      description: digest is the owner's fingerprint of the spec.
                       type: string
                     name:
-                      description: name tells the owner from any other.
+                      description: name identifies the owner.
                       type: string
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -1068,16 +1059,16 @@ spec:
                   items:
                     properties:
                       approve:
-                        description: approve makes the step wait for a promote once its hold
-                          is over.
+                        description: approve makes the step wait for 'tenure promote' after
+                          its hold.
                         type: boolean
                       hold:
                         description: hold is how long the step lasts.
                         x-kubernetes-preserve-unknown-fields: true
                       percent:
                         description: percent is the share of new workflows that start on the
-                          build. 10 and 10% are the same. At 0 the build gets only the workflows
-                          that are sent to it on purpose.
+                          build. 10 and 10% are the same. At 0 it gets only workflows that are
+                          sent to it explicitly.
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true

@@ -24,12 +24,12 @@ func (a *app) adopt() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "adopt -f SPEC",
 		Short: "Take over a live deployment from the Temporal Worker Controller",
-		Long: `Make the controller's Deployments and attached objects Tenure's, with no pod
-restarted and no routing change. It uses your own kubeconfig, checks everything
-before it changes anything, and can be run again if it is cut short.
+		Long: `Take over the Temporal Worker Controller's live versions, without restarting a
+pod or changing routing. It checks everything first, and you can run it again if
+it is interrupted.
 
-Stop the controller first. Do not delete its resource before adopt says how: the
-resource's finalizer deletes every version, drained or not.`,
+Stop the controller first. Do not delete its resource until adopt tells you how,
+because the resource's finalizer deletes every version, drained or not.`,
 		Example: `  tenure adopt -f orders.yaml --namespace shop-prod --dry-run
   tenure adopt -f orders.yaml --namespace shop-prod --wait`,
 	}
@@ -47,8 +47,8 @@ resource's finalizer deletes every version, drained or not.`,
 	f.specs.add(cmd)
 	f.request.add(cmd)
 	f.wait.add(cmd, "wait until the control plane has seen the workers")
-	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "make every check, print what would be adopted, and change nothing")
-	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "`file` that names the cluster (default: $KUBECONFIG or ~/.kube/config)")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only check, and print what would be adopted")
+	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as for kubectl)")
 	return cmd
 }
 

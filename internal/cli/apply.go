@@ -26,11 +26,9 @@ func (a *app) apply() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Submit specs, and so create deployments or roll out new builds",
-		Long: `Submit the specs in a file. All are validated before any is sent. A new build
-supersedes the rollout under way; an unchanged spec changes nothing.
-
-With the process provider, dir starts from the spec's folder, or from the working
-directory if the spec comes on standard input.`,
+		Long: `Submit specs. All are validated before any is sent. If the control plane refuses
+one, the others are still sent. A new build supersedes the rollout under way,
+and an unchanged spec changes nothing.`,
 		Example: `  tenure apply -f orders.yaml --wait
   tenure apply -f orders.yaml --build-id v7 --sequence 412 --wait --timeout 30m
   tenure apply -f orders.yaml --dry-run`,
@@ -51,8 +49,8 @@ directory if the spec comes on standard input.`,
 	f.specs.add(cmd)
 	f.request.add(cmd)
 	f.wait.add(cmd, waitForRollout)
-	cmd.Flags().Int64Var(&f.sequence, "sequence", 0, "a pipeline's run `number`; one below the last is refused")
-	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "print what would change, and change nothing")
+	cmd.Flags().Int64Var(&f.sequence, "sequence", 0, "the pipeline's run `number`; a lower number than the last is refused with exit 3, so a slow run cannot undo a newer one")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only print what would change, and exit as the apply would; a new deployment's spec is only validated")
 	return cmd
 }
 

@@ -56,11 +56,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tenure",
 		Short: "Roll out, probe and retire versioned Temporal workers",
-		Long: `Tenure starts the workers of a new build, moves traffic to it, keeps checking it,
-and removes old builds once nothing needs them.
-
-Exit codes: 0 done, 1 failed or refused, 2 bad spec or call, 3 superseded,
-4 the wait timed out, 5 Temporal or the control plane did not answer.`,
+		Long: `Tenure starts the workers of a new build, moves traffic to it, keeps checking
+it, and removes old builds once nothing needs them.`,
 		Example: `  tenure demo                           # the whole story, with nothing to set up
   tenure dev                            # a Temporal server and a control plane
   tenure apply -f orders.yaml --wait    # in another terminal`,
@@ -93,6 +90,7 @@ Exit codes: 0 done, 1 failed or refused, 2 bad spec or call, 3 superseded,
 	}
 	root.AddCommand(a.version(), a.demoWorker(), connectionHelp())
 	a.addCompletion(root)
+	root.AddCommand(append(helpTopics(), specHelp())...)
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.InitDefaultHelpCmd()
 	if help, _, err := root.Find([]string{"help"}); err == nil {

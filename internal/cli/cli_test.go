@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -126,21 +125,6 @@ func TestCompletionPrintsAScript(t *testing.T) {
 	code, stdout, _ := run("completion", "bash")
 	assert.Equal(t, exitOK, code)
 	assert.Contains(t, stdout, "__start_tenure")
-}
-
-func TestTheManualNamesEveryCommandAndFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
-	require.NoError(t, err)
-	connections, err := os.ReadFile("../../docs/connections.md")
-	require.NoError(t, err)
-	named := func(flag *pflag.Flag) {
-		assert.True(t, regexp.MustCompile("--"+flag.Name+`[^a-z-]`).Match(slices.Concat(manual, connections)), "--%s", flag.Name)
-	}
-	new(app).root().PersistentFlags().VisitAll(named)
-	for _, cmd := range commands() {
-		assert.Contains(t, string(manual), "`tenure "+cmd.Name())
-		cmd.Flags().VisitAll(named)
-	}
 }
 
 func TestTheMostUrgentOutcomeGivesTheExitCode(t *testing.T) {

@@ -68,10 +68,9 @@ func (a *app) computeSet() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "set NAME --build-id ID -f FILE",
 		Short: "Create or replace one version's compute, with no routing change",
-		Long: `Give a version the compute in a file, which has what a spec has under compute.
-The deployment is created if there is none. The command waits until the compute
-passes validation. If it does not, the old settings stay in force and the exit
-code is 1.`,
+		Long: `Create or replace one version's compute, without changing routing. The file
+holds what a spec has under compute. The deployment is created if necessary. If
+the new settings fail validation, the old ones stay and the exit code is 1.`,
 		Example: "  tenure compute set orders --build-id v1 -f compute.yaml --if-revision 7",
 		RunE: a.online(func(ctx context.Context, c *starter.Client, args []string) error {
 			doc, err := spec.readCompute(file, args[0], a.stdin)

@@ -49,8 +49,8 @@ func (c *connection) addFlags(to *pflag.FlagSet) {
 	to.StringVar(&c.given.Address, "address", "", "Temporal's `host:port` (default "+client.DefaultHostPort+")")
 	c.namespaces.last = &c.given.Namespace
 	to.VarP(&c.namespaces, "namespace", "n", "Temporal namespace `name` (default \"default\")")
-	to.StringVar(&c.taskQueue, "task-queue", protocol.DefaultTaskQueue, "`name` of the control plane's task queue")
-	to.StringVar(&c.controlNamespace, "control-namespace", "", "Temporal namespace `name` in which the control plane keeps its workflows (or $"+controlVariable+")")
+	to.StringVar(&c.taskQueue, "task-queue", protocol.DefaultTaskQueue, "`name` of the control plane's task queue; a deployment stays on the one where it was created")
+	to.StringVar(&c.controlNamespace, "control-namespace", "", "`namespace` of Tenure's own workflows, if it is not the deployments' (or $"+controlVariable+")")
 
 	// These would bury each command's own flags, so a help topic lists them.
 	rare := pflag.NewFlagSet("connection", pflag.ContinueOnError)
@@ -64,7 +64,7 @@ func (c *connection) addRareFlags(to *pflag.FlagSet) {
 	to.StringVar(&c.apiKeyFile, "api-key-file", "", "`path` of a file with the API key, which may be rotated")
 	to.StringVar(&c.given.Authority, "client-authority", "", "`value` of the gRPC :authority header")
 	to.StringArrayVar(&c.meta, "grpc-meta", nil, "gRPC header as `KEY=VALUE`; may repeat")
-	to.StringVar(&c.identity, "identity", "", "`name` to sign commands with (default user@host)")
+	to.StringVar(&c.identity, "identity", "", "your `name` in the history, which Tenure does not verify (default user@host)")
 	durationVar(to, &c.timeout, "command-timeout", protocol.DefaultTimeout, "how long to wait for an answer")
 	durationVar(to, &c.connectTimeout, "client-connect-timeout", protocol.DefaultTimeout, "how long one attempt to connect may take")
 	c.profiles.last = &c.source.ConfigFileProfile

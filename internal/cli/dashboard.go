@@ -18,9 +18,9 @@ func (a *app) dashboard() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dashboard",
 		Short: "Serve a web page that shows and steers the deployments",
-		Long: `Serve the dashboard on this machine, and print its address. It reads and sends
-commands with your credentials, so the address holds a secret that changes with
-each start. Keep it to yourself.`,
+		Long: `Serve the dashboard on this machine, and print its address. Keep the address
+private: it holds a secret that lets anyone act with your credentials until the
+dashboard stops.`,
 		Example: `  tenure dashboard --profile production --ui-url https://cloud.temporal.io`,
 		Args:    takes(0),
 	}

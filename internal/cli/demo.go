@@ -18,9 +18,8 @@ func (a *app) demo() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "Watch real workers rolled out and retired, with nothing to set up",
-		Long: `Run the whole story on an embedded Temporal server, with real worker processes and
-steady traffic. It uses free ports, cleans up after itself, and exits 0 only if it
-read each outcome back from the server.`,
+		Long: `Demonstrate rollouts and retirement on an embedded Temporal server with real
+workers, then clean up. The exit code is 0 if every outcome was as expected.`,
 		Example: "  tenure demo",
 		Args:    takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -21,12 +21,11 @@ func (a *app) dev() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run a local Temporal server, its Web UI and a control plane",
-		Long: `Run an embedded Temporal server with short timers, its Web UI, and a control plane
-with the process, external and serverless providers, all on loopback. A line that
-starts with "ready" says when they take commands, and where the dashboard is.
+		Long: `Run an embedded Temporal server with short timers, its Web UI, a control plane
+and a dashboard, all on loopback.
 
-Ctrl-C stops the workers too, and a second one hurries them. State stays in --dir,
-and the workers return on the next start.`,
+Ctrl-C, SIGTERM or SIGHUP stops the workers gracefully, and a second signal
+kills them. They return on the next start.`,
 		Example: `  tenure dev
   tenure dev --dir /tmp/tenure --port 0 --ui-port 0`,
 		Args: takes(0),
@@ -34,8 +33,8 @@ and the workers return on the next start.`,
 	}
 	cmd.Flags().StringVar(&opts.Dir, "dir", devDir, "`folder` for the database and the workers' state")
 	cmd.Flags().IntVar(&opts.Port, "port", 7233, "Temporal's `port`; 0 picks a free one")
-	cmd.Flags().IntVar(&opts.UIPort, "ui-port", 8233, "the Web UI's `port`; 0 runs none")
-	cmd.Flags().StringArrayVar(&opts.DynamicConfig, "dynamic-config", nil, "server setting as `KEY=VALUE`; may repeat")
+	cmd.Flags().IntVar(&opts.UIPort, "ui-port", 8233, "the Web UI's `port`; 0 turns it off")
+	cmd.Flags().StringArrayVar(&opts.DynamicConfig, "dynamic-config", nil, "Temporal server setting as `KEY=VALUE`; may repeat")
 	p.addFlags(cmd, api.ProviderProcess, api.ProviderExternal, api.ProviderServerless)
 	return cmd
 }

@@ -22,10 +22,8 @@ func (a *app) importManifests() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import -f FILE",
 		Short: "Print the specs for Temporal Worker Controller manifests",
-		Long: `Print a spec for each WorkerDeployment, with its Connection and its
-WorkerResourceTemplates, under the name that it has in Temporal. Each field that
-is not carried over is named on standard error. It needs no server or cluster, and
-changes nothing: 'tenure adopt' takes over the live versions.`,
+		Long: `Print specs for the Temporal Worker Controller's manifests, and name each field
+that is not carried over. It needs no server or cluster.`,
 		Example: `  tenure import -f worker.yaml -f connection.yaml --k8s-namespace shop --resources > orders.yaml
   kubectl get workerdeployments,connections,workerresourcetemplates -o yaml | tenure import -f -`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -37,8 +35,8 @@ changes nothing: 'tenure adopt' takes over the live versions.`,
 		RunE: func(*cobra.Command, []string) error { return a.runImport(paths, namespace, asResources) },
 	}
 	cmd.Flags().StringArrayVarP(&paths, "file", "f", nil, "YAML or JSON `file` of manifests, or - for standard input; may repeat")
-	cmd.Flags().StringVar(&namespace, "k8s-namespace", "", "Kubernetes namespace `name` of manifests that have none")
-	cmd.Flags().BoolVar(&asResources, "resources", false, "print WorkerRollout resources, to keep in Git, in place of specs")
+	cmd.Flags().StringVar(&namespace, "k8s-namespace", "", "Kubernetes `namespace` for manifests that have none")
+	cmd.Flags().BoolVar(&asResources, "resources", false, "print WorkerRollout resources instead of specs")
 	return cmd
 }
 

@@ -14,8 +14,8 @@ func (a *app) history() *cobra.Command {
 	return &cobra.Command{
 		Use:   "history NAME",
 		Short: "Show who did what to a deployment, and why",
-		Long: `Show a deployment's recent events, oldest first: commands, accepted or refused,
-and each step that Tenure took. Senders' names are as they reported them.`,
+		Long: `Show the last 200 events: who sent which command and why, and what Tenure did.
+This also works for a deleted deployment, while Temporal retains its workflow.`,
 		Example: "  tenure history orders",
 		Args:    takes(1, "NAME"),
 		RunE: a.online(func(ctx context.Context, c *starter.Client, args []string) error {

@@ -16,7 +16,7 @@ const clusterGreetingTimeout = 5 * time.Second
 
 func configureKubernetes(flags *pflag.FlagSet) opener {
 	var kubeconfig string
-	flags.StringVar(&kubeconfig, "kubeconfig", "", "`file` that names the cluster (default: $KUBECONFIG, ~/.kube/config, or the cluster that this runs in)")
+	flags.StringVar(&kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as for kubectl, or the cluster that Tenure runs in)")
 
 	return func(ctx context.Context, host providerHost) (_ provider.Provider, err error) {
 		opts := host.grant.kubernetes()

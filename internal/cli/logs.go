@@ -40,20 +40,20 @@ func (a *app) logs() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "logs NAME [BUILD]",
 		Short: "Print what a version's workers have written",
-		Long: `Print the output of each worker of a version, by default the latest rollout's.
-It is read with your own access: from the state folder on this host for the
-process provider, and from the cluster for kubernetes. None of it passes
-through Temporal, and no secret in it is hidden.`,
+		Long: `Print the output of a version's workers, by default those of the latest rollout.
+Secrets in it are not hidden. It is read with your own access: from this host
+for the process provider, or from Kubernetes, where you must be allowed to list
+Deployments and pods and to get pods/log.`,
 		Example: `  tenure logs orders
   tenure logs orders v1 --follow --tail 20`,
 		Args: takes(1, "NAME", "BUILD"),
 	}
 	flags := cmd.Flags()
-	flags.BoolVarP(&f.follow, "follow", "f", false, "go on printing, also from workers that start later")
-	flags.Int64Var(&f.tail, "tail", 0, "begin with this many of each worker's last lines (default: all)")
-	flags.StringVar(&f.stateDir, "state-dir", "", "the process provider's `folder` (default: that of dev in this folder, or that of serve)")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "`file` that names the cluster (default: as for kubectl)")
-	flags.StringVar(&f.kubeNamespace, "k8s-namespace", "", "the pods' namespace `name`, if the spec has none (default: the kubeconfig's)")
+	flags.BoolVarP(&f.follow, "follow", "f", false, "keep printing, also from workers that start later")
+	flags.Int64Var(&f.tail, "tail", 0, "start with each worker's last `N` lines (default: all)")
+	flags.StringVar(&f.stateDir, "state-dir", "", "the process provider's `folder` (default: the one that dev or serve uses)")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: as for kubectl)")
+	flags.StringVar(&f.kubeNamespace, "k8s-namespace", "", "the pods' `namespace`, if the spec has none (default: the kubeconfig's)")
 	cmd.RunE = a.online(func(ctx context.Context, c *starter.Client, args []string) error {
 		if !flags.Changed("tail") {
 			f.tail = -1

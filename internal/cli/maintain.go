@@ -13,9 +13,9 @@ import (
 func (a *app) probe() *cobra.Command {
 	return a.command(action{send: sendingPlain((*starter.Client).Probe), then: waiter.probe}, &cobra.Command{
 		Use:   "probe NAME",
-		Short: "Validate every live version's provider now",
-		Long: `Validate the provider of every live version now, repair drift, and print the
-result. Exit 1 if a validation failed.`,
+		Short: "Check every live version's compute now",
+		Long: `Check every live version's compute now, repair drift, and print the result. The
+exit code is 1 if a check failed.`,
 		Example: "  tenure probe orders",
 	})
 }
@@ -40,12 +40,12 @@ func (a *app) wake() *cobra.Command {
 	cmd := a.command(action{send, isUp, "wait until the build has a worker ready"}, &cobra.Command{
 		Use:   "wake NAME BUILD",
 		Short: "Give a sleeping, scaled-down or retired version a worker",
-		Long: `Give a version a worker for a while, so that you can query or reset one of its
-closed workflows. It gets no traffic, and afterwards goes on as it would have.`,
+		Long: `Give a sleeping, scaled-down or retired version a worker for a while, so that
+you can query or reset its closed workflows. It gets no traffic.`,
 		Example: "  tenure wake orders v1 --for 2h --wait",
 		Args:    takes(2, "NAME", "BUILD"),
 	})
-	durationVar(cmd.Flags(), &length, "for", api.Wake{}.Length(), "how long the version stays awake at least")
+	durationVar(cmd.Flags(), &length, "for", api.Wake{}.Length(), "keep the version awake at least this long")
 	return cmd
 }
 
@@ -53,8 +53,8 @@ func (a *app) takeover() *cobra.Command {
 	return a.command(action{sendingPlain((*starter.Client).Takeover), waiter.outcome, waitForRollout}, &cobra.Command{
 		Use:   "takeover NAME",
 		Short: "Take a deployment over from another manager",
-		Long: `Take a deployment that is Blocked by another manager identity over from that
-manager. Stop the other manager first, or it may take the deployment back.`,
+		Long: `Take over a deployment that is Blocked by another manager identity. Stop the
+other manager first, or it may take the deployment back.`,
 		Example: `  tenure takeover orders --reason "the old controller is uninstalled"`,
 	})
 }
@@ -65,10 +65,9 @@ func (a *app) retire() *cobra.Command {
 	})
 	return a.command(action{send: send}, &cobra.Command{
 		Use:   "retire NAME BUILD",
-		Short: "Retire one version now, with every check",
-		Long: `Retire a version without the spec's delays. It still stays while it takes traffic
-or has a pinned workflow. This is also how to hand Tenure a version that it does
-not manage.`,
+		Short: "Retire one version without the usual delays",
+		Long: `Retire a version without the spec's delays, even one that Tenure does not
+manage. It still stays while it takes traffic or has a pinned workflow.`,
 		Example: "  tenure retire orders v1",
 		Args:    takes(2, "NAME", "BUILD"),
 	})
@@ -85,15 +84,15 @@ func (a *app) delete() *cobra.Command {
 		}
 		return w.deletion(ctx, "deleted")
 	}
-	cmd := a.command(action{send, gone, "print each step, and wait until the deployment is gone"}, &cobra.Command{
+	cmd := a.command(action{send, gone, "wait until the deployment is gone"}, &cobra.Command{
 		Use:   "delete NAME",
 		Short: "Delete a deployment with its versions and workers",
-		Long: `Wait for the deployment's open workflows, take its routing away, retire every
-version and delete the Worker Deployment. While it waits, abort calls it off.`,
+		Long: `Wait for the deployment's open workflows to close, remove its routing, retire
+every version and delete the Worker Deployment.`,
 		Example: `  tenure delete orders --wait
   tenure delete orders --orphan`,
 	})
-	cmd.Flags().BoolVar(&orphan, "orphan", false, "only let go: leave routing, versions and workers as they are")
-	cmd.Flags().BoolVar(&force, "force", false, "do not wait for open workflows, and so strand them")
+	cmd.Flags().BoolVar(&orphan, "orphan", false, "only stop managing the deployment, and leave its routing, versions and workers")
+	cmd.Flags().BoolVar(&force, "force", false, "do not wait for open workflows, which are left without workers")
 	return cmd
 }

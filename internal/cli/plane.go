@@ -67,12 +67,12 @@ func (p *plane) addFlags(cmd *cobra.Command, defaultProviders ...string) {
 		p.openers[name] = kind.configure(flags)
 	}
 	flags.BoolVar(&p.watchResources, "watch-resources", false, "apply the WorkerRollout resources in the allowed Kubernetes namespaces")
-	flags.IntVar(&p.maxVersions, "max-versions", protocol.DefaultMaxVersions, "the server's `limit` of versions a deployment")
-	flags.Float64Var(&p.rateFactor, "rate-factor", 1, "`factor` on the rates at which Temporal is called, for a namespace with other limits")
+	flags.IntVar(&p.maxVersions, "max-versions", protocol.DefaultMaxVersions, "the Temporal server's `limit` on versions per deployment")
+	flags.Float64Var(&p.rateFactor, "rate-factor", 1, "multiply the rates at which Tenure calls Temporal by this `factor`, from 0.25 to 1000")
 	flags.StringVar(&p.httpAddress, "http-address", "", "`host:port` for /healthz, /readyz and /metrics")
 	flags.StringVar(&p.prometheusURL, "prometheus-url", "", "`URL` of the Prometheus that health checks query (or $"+prometheusVariable+")")
 	flags.StringVar(&p.webhookURL, "webhook-url", "", "`URL` to post notifications to (or $"+webhookVariable+")")
-	flags.StringVar(&p.logLevel, "log-level", "info", "least `level` to log: debug, info, warn or error")
+	flags.StringVar(&p.logLevel, "log-level", "info", "lowest `level` to log: debug, info, warn or error")
 	flags.StringVar(&p.logFormat, "log-format", formatText, "`format` of the log: text or json")
 }
 

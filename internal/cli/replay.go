@@ -48,10 +48,10 @@ func (a *app) replay() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay NAME -- COMMAND...",
 		Short: "Check that a worker can replay a deployment's open workflows",
-		Long: `Run COMMAND here as a worker, and replay on it the histories of the open workflows
-that the deployment's next build would inherit. The worker must connect to
-$TEMPORAL_ADDRESS, where it finds a stand-in for Temporal. Its start-up code runs
-for real. No activity runs, and Temporal is only read. No control plane is needed.
+		Long: `Run COMMAND here as a worker, and replay on it the open workflows that the next
+build would inherit. The worker must connect to $TEMPORAL_ADDRESS, which is a
+stand-in for Temporal. Its start-up code really runs, but no activity does. No
+control plane is needed.
 
 The exit code is 1 if a workflow would break, and 2 if none could be checked.`,
 		Example: `  tenure replay orders -- go run ./cmd/worker
@@ -65,9 +65,9 @@ The exit code is 1 if a workflow would break, and 2 if none could be checked.`,
 		},
 		RunE: func(cmd *cobra.Command, args []string) error { return a.runReplay(cmd.Context(), f, args[0], args[1:]) },
 	}
-	cmd.Flags().IntVar(&f.maxWorkflows, "max-workflows", *api.Replay{}.WithDefaults().MaxWorkflows, "the most histories to replay")
+	cmd.Flags().IntVar(&f.maxWorkflows, "max-workflows", *api.Replay{}.WithDefaults().MaxWorkflows, "replay at most `N` workflows")
 	durationVar(cmd.Flags(), &f.startTimeout, "start-timeout", 2*time.Minute, "how long the worker may take to poll")
-	cmd.Flags().BoolVar(&f.showData, "show-data", false, "print the worker's own text for each break, which may hold workflows' data")
+	cmd.Flags().BoolVar(&f.showData, "show-data", false, "print the worker's own error messages, which may contain workflow data")
 	return cmd
 }
 

@@ -21,8 +21,8 @@ type requestFlags struct {
 
 func (f *requestFlags) add(cmd *cobra.Command) {
 	f.flags = cmd.Flags()
-	f.flags.StringVar(&f.reason, "reason", "", "`text` for the history, saying why")
-	f.flags.Int64Var(&f.ifRevision, "if-revision", 0, "refuse unless the deployment is at this `revision`")
+	f.flags.StringVar(&f.reason, "reason", "", "`text` that explains the command in the history")
+	f.flags.Int64Var(&f.ifRevision, "if-revision", 0, "refuse unless the deployment is at this `revision`; 0 means that it does not exist yet")
 }
 
 // over lays the flags over the request that a spec may carry. The starter adds

@@ -23,24 +23,22 @@ func (a *app) rescue() *cobra.Command {
 	cmd := a.command(action{send: send, then: waiter.rescue}, &cobra.Command{
 		Use:   "rescue NAME --from BUILD --mode move|reset|unpin",
 		Short: "Take workflows off a bad build",
-		Long: `Bring the destination's workers up, take every open workflow of a build off it,
-and report what became of each. The exit code is 1 if any is broken or left behind.
+		Long: `Take every open workflow off a bad build, and report what became of each. The
+exit code is 1 if any is broken or left behind.
 
-move sends each pinned workflow to the destination as it stands, unless the
-destination's code cannot replay what the bad build wrote. reset takes each
-back to before its first task on the bad build, so whatever it did since happens
-again. Auto-upgrade workflows are tried on the current build, and reset only if
-they break there. Try either mode on one workflow first, with --query.
-
-unpin moves nothing: it removes the overrides that pin workflows to the build.`,
+The mode move sends each pinned workflow to the destination, if the destination
+can replay it. The mode reset rewinds each to before its first task on the bad
+build, so everything since then happens again. Auto-upgrade workflows are reset
+only if they break on the current build. Try one workflow first, with --query.
+The mode unpin only removes the overrides that pin workflows to the build.`,
 		Example: `  tenure rescue orders --from v2 --mode move --dry-run
   tenure rescue orders --from v2 --mode reset --query "WorkflowId = 'order-17'"`,
 	})
 	cmd.Flags().StringVar(&arg.From, "from", "", "the bad `build`")
-	cmd.Flags().StringVar(&mode, "mode", "", "`mode` of the rescue: move, reset or unpin")
+	cmd.Flags().StringVar(&mode, "mode", "", "the rescue's `mode`: move, reset or unpin")
 	cmd.Flags().StringVar(&arg.To, "to", "", "the destination `build` (default: the current one)")
-	cmd.Flags().StringVar(&arg.Query, "query", "", "visibility `query` that narrows the workflows down")
-	cmd.Flags().BoolVar(&arg.DryRun, "dry-run", false, "count the workflows, and change nothing")
+	cmd.Flags().StringVar(&arg.Query, "query", "", "rescue only the workflows that match this visibility `query`")
+	cmd.Flags().BoolVar(&arg.DryRun, "dry-run", false, "only count the workflows")
 	return cmd
 }
 

@@ -13,7 +13,7 @@ func (a *app) schema() *cobra.Command {
 		Use:   "schema",
 		Short: "Print the JSON Schema of a spec, for editors",
 		Long: `Print the JSON Schema with which an editor completes and checks a spec. Save it,
-and begin each YAML spec with the line
+and begin each YAML spec with this line:
 
   # yaml-language-server: $schema=tenure.schema.json`,
 		Example: "  tenure schema > tenure.schema.json",

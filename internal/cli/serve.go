@@ -26,21 +26,20 @@ func (a *app) serve() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the control plane on an existing Temporal",
-		Long: `Run the control plane. A line that starts with "ready" says when it takes commands.
-It rides out outages of Temporal, and follows keys and certificates that are rotated
-on disk. When it stops, workers keep running, and the next start finds them again.
+		Long: `Run the control plane on an existing Temporal. It exits 5 if Temporal does not
+answer at the start, and survives later outages. When it stops, the workers keep
+running.
 
-To serve several namespaces, repeat --namespace or --profile, and say in --grants
-what each may use. With --control-namespace, applications cannot command it.
+To serve several namespaces, repeat --namespace or --profile, and use --grants.
 
-The process provider runs any command that a spec names, so it is off unless
---providers names it.`,
+The process provider is off by default, because it runs any command that a spec
+names.`,
 		Example: `  tenure serve --providers process,external --state-dir /var/lib/tenure
   tenure serve --providers kubernetes --grants teams.yaml --control-namespace tenure --watch-resources`,
 		Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runServe(cmd.Context(), &p) },
 	}
-	cmd.Flags().StringVar(&p.stateDir, "state-dir", "", "`folder` for the process provider (default: under ~/.local/state/tenure)")
+	cmd.Flags().StringVar(&p.stateDir, "state-dir", "", "`folder` for the process provider's state and logs (default: tenure/NAMESPACE@TASK-QUEUE under $XDG_STATE_HOME or ~/.local/state)")
 	p.addFlags(cmd, api.ProviderExternal)
 	return cmd
 }

@@ -161,8 +161,7 @@ func (a *app) validate() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate -f FILE",
 		Short: "Check specs without a server",
-		Long: `Check specs offline, and name the file, line and field of each fault. With
--o json, print each spec with its defaults.`,
+		Long:  `Check specs without a server, and name the file, line and field of each fault.`,
 		Example: `  tenure validate -f orders.yaml
   tenure validate -f orders.yaml --build-id v2 -o json`,
 		RunE: func(*cobra.Command, []string) error {

@@ -21,13 +21,9 @@ func (a *app) status() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [NAME]",
 		Short: "Show what one deployment is doing and why, or list them all",
-		Long: `With a name, show the deployment's phase, routing and versions, and what each
-waits for. Without one, list the namespace's deployments. Repeat --namespace or
---profile to see several namespaces.
-
-On a terminal, --watch is a live view with a traffic bar and the time left.
-
-If the control plane does not answer, show Temporal's own routing and exit 5.`,
+		Long: `With a name, show the deployment's phase, routing and versions, and what each is
+waiting for. Without one, list the deployments; like any Temporal list, this can
+lag. Repeat --namespace or --profile to see several namespaces.`,
 		Example: `  tenure status
   tenure status orders --watch
   tenure status orders -o json`,
@@ -49,7 +45,7 @@ If the control plane does not answer, show Temporal's own routing and exit 5.`,
 			})(cmd, args)
 		},
 	}
-	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "keep a live view, or off a terminal print each change")
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "show a live view, or print each change if the output is not a terminal")
 	return cmd
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/tenure/tenure/starter"
 )
 
-const waitForRollout = "print each step, and wait until Ready or AwaitingPromotion"
+const waitForRollout = "wait until the rollout is Ready or AwaitingPromotion"
 
 func (a *app) promote() *cobra.Command {
 	var full bool
@@ -17,12 +17,12 @@ func (a *app) promote() *cobra.Command {
 	cmd := a.command(action{send, waiter.outcome, waitForRollout}, &cobra.Command{
 		Use:   "promote NAME",
 		Short: "End the present step, approval or bake",
-		Long: `End the present step, approval or bake, so that the rollout goes on. With --full,
-and always under the manual strategy, make the target current.`,
+		Long: `End the present step, approval or bake, so that the rollout continues. Under the
+manual strategy, make the new build current.`,
 		Example: `  tenure promote orders
   tenure promote orders --full --wait --reason "canary looks good"`,
 	})
-	cmd.Flags().BoolVar(&full, "full", false, "skip the remaining steps and make the target current")
+	cmd.Flags().BoolVar(&full, "full", false, "skip the remaining steps and make the new build current")
 	return cmd
 }
 
@@ -30,10 +30,11 @@ func (a *app) pause() *cobra.Command {
 	return a.command(action{send: sendingPlain((*starter.Client).Pause)}, &cobra.Command{
 		Use:   "pause NAME",
 		Short: "Hold the rollout where it is, or freeze the deployment",
-		Long: `Hold the rollout until resume. Traffic stays as it is, and the deadline stops.
+		Long: `Hold the rollout until you resume it. Traffic stays as it is, and the deadline's
+clock stops.
 
-With no rollout under way, freeze the deployment: a later apply is accepted, and
-its build gets no traffic until resume. A rollback still works.`,
+If no rollout is under way, freeze the deployment: new builds get no traffic
+until you resume. A rollback still works.`,
 		Example: `  tenure pause orders --reason "looking into latency"`,
 	})
 }
@@ -42,8 +43,8 @@ func (a *app) resume() *cobra.Command {
 	return a.command(action{sendingPlain((*starter.Client).Resume), waiter.outcome, waitForRollout}, &cobra.Command{
 		Use:   "resume NAME",
 		Short: "Let a paused rollout go on, and end a freeze",
-		Long: `Let a paused rollout go on, and end a freeze. If the rollout paused because a person
-changed routing through Temporal, Tenure takes routing back from there.`,
+		Long: `Continue a paused rollout, or end a freeze. If somebody changed routing through
+Temporal, Tenure takes control of it again.`,
 		Example: "  tenure resume orders --wait",
 	})
 }
@@ -51,10 +52,10 @@ changed routing through Temporal, Tenure takes routing back from there.`,
 func (a *app) abort() *cobra.Command {
 	return a.command(action{sendingPlain((*starter.Client).Abort), waiter.withdrawal, "wait until the traffic is withdrawn, and exit 0"}, &cobra.Command{
 		Use:   "abort NAME",
-		Short: "Withdraw the target's traffic and fail the rollout",
-		Long: `Take the target's traffic away and end the rollout as Failed. The build is marked,
-and only retry rolls it out again. During a deletion that still waits for open
-workflows, call the deletion off.`,
+		Short: "Withdraw the new build's traffic and fail the rollout",
+		Long: `Withdraw the new build's traffic and fail the rollout. The build is marked,
+which means that only 'tenure retry' can roll it out again. Abort also cancels a
+deletion that is still waiting for open workflows.`,
 		Example: `  tenure abort orders --wait --reason "errors in checkout"`,
 	})
 }
@@ -67,8 +68,8 @@ func (a *app) retry() *cobra.Command {
 	cmd := a.command(action{send, waiter.outcome, waitForRollout}, &cobra.Command{
 		Use:   "retry NAME",
 		Short: "Roll out again a build that failed, was aborted or was rolled back",
-		Long: `Clear the mark on the build that last failed, was aborted or was rolled back from,
-and roll it out again. Any other build named with --build-id only loses its mark.`,
+		Long: `Roll out again the build that last failed, was aborted or was rolled back from.
+If --build-id names another build, that build only loses its mark.`,
 		Example: `  tenure retry orders --wait
   tenure retry orders --build-id v2`,
 	})
@@ -89,6 +90,6 @@ bake. If its workers are gone, they are started first.`,
 		Example: `  tenure rollback orders --wait
   tenure rollback orders --to v1 --reason "v2 corrupts totals"`,
 	})
-	cmd.Flags().StringVar(&to, "to", "", "`build` to return to (default: the one before the target)")
+	cmd.Flags().StringVar(&to, "to", "", "`build` to return to (default: the previous one)")
 	return cmd
 }

@@ -30,15 +30,13 @@ func (a *app) sweep() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sweep --match GLOB",
 		Short: "Delete leaked version records of deployments that nobody manages",
-		Long: `Delete the Inactive, Created and Drained version records of the deployments that
-match, if they are old enough and have no poller, compute config or pinned
-workflow. Deployments that Tenure or another manager holds are skipped. Each
-skip is reported with its reason.
+		Long: `Delete old Inactive, Created and Drained version records that have no poller,
+compute config or pinned workflow. Deployments that Tenure or another manager
+holds are skipped. The exit code is 1 if a pinned workflow turns up after a
+deletion.
 
-Pinned workflows are counted again after the delete. If one turns up, exit 1.
-
-With --every or --cron, keep the sweep as a Temporal Schedule and do not run it
-now. Each pattern has one Schedule, which a later call replaces.`,
+With --every or --cron, create or replace the pattern's Temporal Schedule
+instead of sweeping now.`,
 		Example: `  tenure sweep --match 'ci-*' --dry-run
   tenure sweep --match 'ci-*' --older-than 7d --every 6h
   tenure sweep --match 'ci-*' --unschedule`,
@@ -46,13 +44,13 @@ now. Each pattern has one Schedule, which a later call replaces.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.sweep.Match, "match", "", "`pattern` of deployment names, with *, ? and [a-z]")
-	flags.Var((*durationFlag)(&f.olderThan), "older-than", "spare versions that changed more recently")
-	flags.BoolVar(&f.sweep.DryRun, "dry-run", false, "make every check and delete nothing")
+	flags.Var((*durationFlag)(&f.olderThan), "older-than", "delete only versions that have not changed for this long")
+	flags.BoolVar(&f.sweep.DryRun, "dry-run", false, "only report what would be deleted")
 	flags.Var((*durationFlag)(&f.every), "every", "schedule the sweep at this interval")
 	flags.Lookup("every").DefValue = "0"
 	flags.StringVar(&f.cron, "cron", "", "schedule the sweep by this cron `line`, in UTC")
 	flags.BoolVar(&f.unschedule, "unschedule", false, "delete the pattern's Schedule")
-	flags.StringVar(&f.sweep.Reason, "reason", "", "`text` for the control plane's log, saying why")
+	flags.StringVar(&f.sweep.Reason, "reason", "", "`text` that explains the sweep in the control plane's log")
 	cobra.CheckErr(cmd.MarkFlagRequired("match"))
 	cmd.MarkFlagsMutuallyExclusive("every", "cron", "unschedule")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "unschedule")

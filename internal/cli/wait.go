@@ -31,7 +31,7 @@ func (f *waitFlags) add(cmd *cobra.Command, usage string) {
 }
 
 func (f *waitFlags) addTimeout(cmd *cobra.Command) {
-	durationVar(cmd.Flags(), &f.timeout, "timeout", 0, "stop waiting after this long, with exit 4; 0 is no limit")
+	durationVar(cmd.Flags(), &f.timeout, "timeout", 0, "stop waiting after this long, and exit 4; 0 means no limit")
 }
 
 // goalDeleted is what `wait --for` takes besides the phases.
@@ -67,9 +67,8 @@ func (a *app) wait() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait NAME",
 		Short: "Wait for the rollout under way",
-		Long: `Print each step of the rollout under way, until it is Ready or AwaitingPromotion.
-Paused, Blocked, Baking and Degraded keep waiting, and say why. Exit 1 if the rollout
-fails, 3 if it is superseded, and 4 if the time is up.`,
+		Long: `Wait for the rollout under way, and print each event. If the rollout ends Ready
+without reaching the phase in --for, the wait continues into the next rollout.`,
 		Example: `  tenure wait orders --timeout 30m
   tenure wait orders --for Ramping`,
 		Args: takes(1, "NAME"),
@@ -85,7 +84,7 @@ fails, 3 if it is superseded, and 4 if the time is up.`,
 			return w.conclude(w.rollout(ctx, phase))
 		}),
 	}
-	cmd.Flags().StringVar(&goal, "for", "", "wait for this `phase` instead, or for Deleted")
+	cmd.Flags().StringVar(&goal, "for", "", "wait for this `phase`, or for Deleted, which also holds for a name that never existed")
 	flags.addTimeout(cmd)
 	return cmd
 }
