@@ -1,7 +1,3 @@
-// Package replay tries a build on the histories of open workflows, with a worker that is not changed for it.
-//
-// The worker is pointed at a stand-in for Temporal's frontend, which hands it each history as a workflow task in
-// a shape that can run no activity. Nothing goes from the stand-in to Temporal, and no history is stored or logged.
 package replay
 
 import (

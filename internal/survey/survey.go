@@ -1,9 +1,3 @@
-// Package survey finds out how the workflows of a build have turned out, type by type and beside
-// those of its baseline. It judges nothing.
-//
-// Temporal cannot group a count by type, and a sample misses the rare ones. So a survey lists
-// what has gone wrong first, and then counts those types on both builds. While a build's recent
-// workflows fit in one list, that list answers every such question.
 package survey
 
 import (

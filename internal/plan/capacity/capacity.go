@@ -1,8 +1,3 @@
-// Package capacity decides how many workers one pool of a version should have. Whether the version is needed at all
-// is for package version.
-//
-// A pool grows within seconds of a backlog, and shrinks only after a quiet time. draining.go has the rule for a superseded
-// version. grow.go and live.go have that for a live one with scale.min and scale.max.
 package capacity
 
 import (

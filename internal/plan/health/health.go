@@ -1,5 +1,3 @@
-// Package health judges a build that has traffic: evidence goes in, and a verdict comes out. It moves no traffic
-// itself. It tells its caller when a step may end, when the traffic should leave the build, and when that has failed.
 package health
 
 import (

@@ -1,5 +1,3 @@
-// Package readiness judges, from one look, whether a build can take traffic: its workers
-// are up, they poll their task queues, and traffic for it would harm no other queue.
 package readiness
 
 import (

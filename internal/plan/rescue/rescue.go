@@ -1,6 +1,3 @@
-// Package rescue takes the open workflows of a bad build to another one. It runs its searches a
-// page at a time, and keeps each workflow that they find until it knows the outcome. So a job whose
-// answer is lost can run again, and every workflow is counted once.
 package rescue
 
 import (
