@@ -1,10 +1,7 @@
 # Values for deploy/chart, as the guide installs it on the test cluster.
 image: {repository: tenure, tag: guide}
-temporal:
-  address: 127.0.0.1:7233    # `tenure dev`
-  taskQueue: kubernetes      # the control plane in `tenure dev` has the default queue
-allow:
-  namespaces: [shop]         # where workers may run
+temporal: {address: "127.0.0.1:7300"}
+allow: {namespaces: [shop]}
 
 # Only the test cluster needs the rest. It has no pod network and no Services, so
 # every pod shares the machine's network, and two replicas would want the same port.
