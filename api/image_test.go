@@ -38,7 +38,7 @@ func TestDerivedBuildIDsAreFrozen(t *testing.T) {
 func TestImageThatCanChangeNeedsABuildIDAndDrawsAWarning(t *testing.T) {
 	for _, image := range []string{"orders:latest", "orders", "registry.example:5000/orders"} {
 		_, err := load(podSpec(image, ""))
-		requireFault(t, err, "1 buildId", "can be other code tomorrow")
+		requireFault(t, err, "1 buildId", "can point to other code later")
 		warnings := buildid.Warnings(loadOne(t, podSpec(image, "")+"buildId: v1").Compute)
 		require.Len(t, warnings, 1)
 		assert.Contains(t, warnings[0], "a restart can change the code")

@@ -95,7 +95,7 @@ func TestOnlyWhatPoolsRunMakesAnotherBuild(t *testing.T) {
 		require.NotEqual(t, id, idOf(other), other)
 	}
 	_, err := readOne("compute: {kubernetes: {" + one + ", pools: {a: {}, b: {" + pods("gpu:latest") + "}}}}")
-	require.ErrorContains(t, err, `image "gpu:latest" can be other code tomorrow`)
+	require.ErrorContains(t, err, `image "gpu:latest" can point to other code later`)
 
 	spec, _ := readOne("compute: {kubernetes: {" + one + ", pools: {a: {}, b: {" + two + "}, c: {" + one + "}}}}")
 	changed, err := buildid.WithImage(spec.Compute, "orders:9")

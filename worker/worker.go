@@ -172,6 +172,6 @@ func (p *plugin) admit(compute api.Compute) (admitted workflows.Admission, err e
 		}
 		return admitted, nil
 	}
-	return admitted, fmt.Errorf("provider %q is not on in this control plane, which has %s: use one of those, or have the operator add it to --providers, and to this namespace's providers in any --grants file",
+	return admitted, fmt.Errorf("provider %q is not turned on in this control plane, which has %s: use one of those, or have the operator add it to --providers, and to this namespace's providers in any --grants file",
 		compute.Provider, strings.Join(p.providerNames(), ", "))
 }

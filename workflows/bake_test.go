@@ -71,7 +71,7 @@ func TestBuildThatNeverGetsTrafficLeavesAnUnprovenOneCurrentAndSaysSo(t *testing
 	t.Parallel()
 	s := cutShort(t)
 	s.do(api.CommandAbort, nil)
-	require.Contains(t, s.reach(api.PhaseFailed).Warnings, "v2 is current and has not come through its bake: apply it again to have it judged")
+	require.Contains(t, s.reach(api.PhaseFailed).Warnings, "v2 is current and did not complete its bake: apply it again to have it judged")
 }
 
 func TestNewWorkflowKnowsWhichBuildWasGood(t *testing.T) {
@@ -114,7 +114,7 @@ func TestNewWorkflowKnowsWhichBuildWasGood(t *testing.T) {
 		s.reach(api.PhaseFailed)
 		s.run(5 * time.Second)
 		s.startOver(spec("v2", bad))
-		require.Contains(t, s.reach(api.PhaseFailed).Message, "v2 failed before the deployment's workflow was started anew")
+		require.Contains(t, s.reach(api.PhaseFailed).Message, "v2 failed before the deployment's workflow was started again")
 		require.Empty(t, s.routingWrites())
 	})
 	t.Run("a build that was Ready is not judged again", func(t *testing.T) {

@@ -233,7 +233,7 @@ func TestBuildThatStayedIsNoBaselineAndNothingFallsBackPastIt(t *testing.T) {
 		"its successor fails on probation": func(s *sim) {
 			s.release("v3", runs(bad))
 			s.startSome(5, nightly)
-			require.Contains(s.t, s.reach(api.PhaseDegraded).Message, "v2, which came before it, could not give it back to v1 either")
+			require.Contains(s.t, s.reach(api.PhaseDegraded).Message, "v2, which came before it, could not return the traffic to v1 either")
 		},
 		"its successor is mended": func(s *sim) {
 			s.apply("v3")

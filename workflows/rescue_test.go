@@ -62,7 +62,7 @@ func TestRescueDryRunAndQuery(t *testing.T) {
 	require.Equal(t, []any{int64(3), 3, 3, revision}, []any{result.Found, len(result.Examples), s.pinnedTo("v2"), s.status().Revision})
 	require.False(t, s.compute["v1"].up)
 
-	require.Contains(t, s.rescue(`{"from": "v2", "mode": "move", "query": "Nonsense = 1"}`).Message, "does not take the query")
+	require.Contains(t, s.rescue(`{"from": "v2", "mode": "move", "query": "Nonsense = 1"}`).Message, "rejects the query")
 	require.Equal(t, "rescued 1 of 1 workflow from v2 to v3 (Replayed 1)", s.rescue(`{"from": "v2", "mode": "move", "query": "WorkflowId = 'order-1'"}`).Message)
 	require.Equal(t, "v3", s.workflows[1].build)
 }

@@ -270,7 +270,7 @@ func TestWaitForPropagationIsBoundedAndReported(t *testing.T) {
 	s.apply("v2", noBake)
 	s.untilWritten(time.Minute, "SetCurrent v2")
 	s.run(10 * time.Second)
-	require.Contains(t, s.status().Message, "waiting for Temporal to tell every task queue")
+	require.Contains(t, s.status().Message, "waiting for Temporal to update every task queue")
 
 	s.run(6 * time.Second)
 	status := s.status()
@@ -289,7 +289,7 @@ func TestOnlyAStepThatHoldsWaitsForPropagation(t *testing.T) {
 	s.apply("v2", `"rollout": {"steps": [{"percent": 10, "hold": "1s"}, {"percent": 50, "hold": "2s"}]}`)
 	s.run(10 * time.Second)
 	require.Equal(t, []string{"SetRamp v2 10", "SetRamp v2 50"}, s.routingWrites())
-	require.Contains(t, s.status().Message, "waiting for Temporal to tell every task queue")
+	require.Contains(t, s.status().Message, "waiting for Temporal to update every task queue")
 	s.untilWritten(10*time.Second, "SetCurrent v2")
 }
 

@@ -77,7 +77,7 @@ func TestTrafficNeverMovesToWorkersThatAreCutOffToo(t *testing.T) {
 	s.traffic, s.compute["v1"].Silent, s.compute["v2"].Silent = 0, true, true
 	s.run(20 * time.Second)
 	s.backlog["v2"] = 21 * time.Second
-	require.Contains(t, s.reach(api.PhaseBlocked).Message, "those of v1 cannot be seen to either")
+	require.Contains(t, s.reach(api.PhaseBlocked).Message, "nothing shows that those of v1 take any")
 	s.run(20 * time.Second)
 	s.compute["v1"].Silent = false
 	s.run(10 * time.Second)

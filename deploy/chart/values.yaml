@@ -1,4 +1,4 @@
-# docs/install.md describes each value.
+# docs/install.md has an example, and the permissions that installing takes.
 
 image:
   # Both are required. `make image` builds and pushes the image.
@@ -8,6 +8,7 @@ image:
 imagePullSecrets: []
 
 # Every replica works. Temporal spreads the tasks, so there is no leader.
+# Above 1, a PodDisruptionBudget lets one go at a time.
 replicas: 2
 
 temporal:
@@ -17,9 +18,11 @@ temporal:
   namespaces: [default]
   # A Temporal namespace for Tenure's own workflows, so that applications cannot command it.
   controlNamespace: ""
+  # Each cluster's control plane needs its own.
   taskQueue: tenure
   # Any of the four values below turns TLS on too.
   tls: false
+  # The name in the server's certificate.
   serverName: ""
   # Secrets in the release's namespace. They are the control plane's alone:
   # workers get theirs from the spec's connection.
@@ -27,6 +30,7 @@ temporal:
   tlsSecretRef: {} # {name: temporal-client}, with tls.crt and tls.key
   caSecretRef: {} # {name: temporal-ca, key: ca.crt}
 
+# Also external, serverless, lambda and cloudRun.
 providers: [kubernetes]
 
 # What a spec may ask for. These set both the allow-lists and the Roles.
@@ -42,6 +46,8 @@ allow:
 specSecretRef: {} # {name: tenure-secrets}
 
 # In place of temporal.namespaces, allow and specSecretRef: each Temporal namespace, with what it alone may use.
+# A team takes namespaces, serviceAccounts and kinds as allow does, and also specSecretRef,
+# podSecurity, computeTypes, lambdaFunctions, gcpProjects and gcpServiceAccounts.
 teams: {}
   # shop-prod:
   #   namespaces: [shop]
@@ -57,6 +63,7 @@ watchResources: true
 rbac:
   create: true
   # Kubernetes namespaces that are no longer allowed, and where some version still runs.
+  # While no namespace is allowed at all, the release's own counts as one.
   formerNamespaces: []
   # Lets Tenure read the workers' Secrets, to hide them in a crashed pod's output.
   # Without it, status does not quote the output of a pod that uses one.
@@ -65,9 +72,10 @@ serviceAccount:
   create: true
   # Empty is the release's name.
   name: ""
+  # These can give it a cloud identity.
   annotations: {}
 
-# /healthz, /readyz and /metrics.
+# /healthz, /readyz and /metrics. The port is named http.
 httpPort: 8080
 
 # More flags of `tenure serve`, and more variables.
@@ -84,6 +92,7 @@ podSecurityContext:
   runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 
+# These go to the pod as they are.
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""

@@ -99,7 +99,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     kubernetes:
                       description: kubernetes runs each version as a Kubernetes Deployment.
-                        It is the value of compute.kubernetes.
                       properties:
                         attach:
                           description: attach holds manifests, such as an autoscaler, of which
@@ -146,7 +145,7 @@ spec:
                           type: integer
                         namespace:
                           description: namespace is where the version runs. It defaults to the
-                            control plane's own.
+                            namespace of the control plane's kubeconfig.
                           type: string
                         pools:
                           additionalProperties:
@@ -264,8 +263,8 @@ spec:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
                           description: pools are several kinds of worker in one version, by
-                            name, each with a Deployment of its own. A setting beside pools
-                            holds for each pool that does not give its own.
+                            name, each with a Deployment of its own. Each pool inherits the
+                            settings that it does not give itself.
                           type: object
                         replicas:
                           description: replicas is a fixed count. Leave it out if an autoscaler
@@ -273,8 +272,8 @@ spec:
                           type: integer
                         strategy:
                           description: strategy says how pods are replaced within a version,
-                            as for a restart. By default Kubernetes adds a quarter, and stops
-                            no pod until another is ready.
+                            as for a restart. By default Kubernetes adds 25% more pods, and
+                            stops no pod until another is ready.
                           properties:
                             rollingUpdate:
                               description: rollingUpdate bounds how many pods are added and

@@ -64,7 +64,7 @@ func withHash(c Compute, hash string) (string, error) {
 	case image == "":
 		return "", errors.New("is required; " + own)
 	case tag == "":
-		return "", fmt.Errorf("is required, since image %s can be other code tomorrow; use a fixed tag or a digest, or %s", input.Quote(image), own)
+		return "", fmt.Errorf("is required, since image %s can point to other code later; use a fixed tag or a digest, or %s", input.Quote(image), own)
 	case protocol.CheckBuildID(id) != nil:
 		return "", fmt.Errorf("cannot be derived from the tag of image %s; %s", input.Quote(image), own)
 	}

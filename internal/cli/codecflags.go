@@ -79,7 +79,7 @@ func explainCodec(err error) *exitError {
 	case grpcCode(err) == codecFailure && strings.Contains(err.Error(), codecFails):
 		return &exitError{exitNoAnswer, fmt.Sprintf("%v\n%s\nTo see whether a command landed: tenure history NAME", err, codecAdvice)}
 	case errors.Is(err, converter.ErrEncodingIsNotSupported):
-		return &exitError{exitBadCall, fmt.Sprintf("the control plane's answer cannot be read (%v)\nName its codec with --codec-endpoint. A command may have landed all the same: see 'tenure history'.", err)}
+		return &exitError{exitBadCall, fmt.Sprintf("the control plane's answer cannot be read (%v)\nName its codec with --codec-endpoint. A command may have been applied anyway: see 'tenure history'.", err)}
 	default:
 		return nil
 	}

@@ -58,7 +58,7 @@ func (g *grant) settle(relativeTo string, on []string, fail func(key, message st
 	}
 	for _, name := range g.Providers {
 		if !slices.Contains(on, name) {
-			fail("providers", fmt.Sprintf("%q is not on in this control plane: add it to --providers, or take it out here", name))
+			fail("providers", fmt.Sprintf("%q is not turned on in this control plane: add it to --providers, or take it out here", name))
 		}
 	}
 	if g.SecretsDir == "" {
@@ -69,7 +69,7 @@ func (g *grant) settle(relativeTo string, on []string, fail func(key, message st
 		g.SecretsDir = filepath.Join(relativeTo, given)
 	}
 	if info, err := os.Stat(g.SecretsDir); err != nil || !info.IsDir() {
-		fail("secrets-dir", given+" is no folder: create it, with one file for each secret")
+		fail("secrets-dir", given+" is not a folder: create it, with one file for each secret")
 	}
 }
 

@@ -90,7 +90,7 @@ func (a *app) fate(e *starter.UnavailableError) string {
 		return fmt.Sprintf("The command was sent and may still land until %s.\nAfter that it is refused. To see whether it landed: tenure history %s",
 			stamp(e.MayLandUntil), shellWord(e.Name))
 	case a.accepted[e.Name]:
-		return "The command was accepted before the silence began, and stays in effect."
+		return "The command was accepted before the answers stopped, and stays in effect."
 	case a.sends:
 		return "The command was not sent, and will not land."
 	default:

@@ -49,7 +49,8 @@ cannot start with a dot.
 Derived build ids
 
 The image is the setting image, or that of a pod template's first container, and
---image replaces it. If it has only a digest, the digest's start is used as the
+--image replaces it. With pools, it is that of the first pool by name.
+If it has only a digest, the digest's start is used as the
 tag. An untagged or latest image draws a warning, because a restart can change the
 code under pinned workflows.
 

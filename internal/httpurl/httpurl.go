@@ -13,7 +13,7 @@ import (
 func Check(source, text string) error {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" {
-		return fmt.Errorf("%s is no URL: write it as http://HOST/PATH or https://HOST/PATH", source)
+		return fmt.Errorf("%s is not a URL: write it as http://HOST/PATH or https://HOST/PATH", source)
 	}
 	return nil
 }

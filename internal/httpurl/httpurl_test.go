@@ -15,7 +15,7 @@ func TestCheckNamesTheSourceAndNotTheURL(t *testing.T) {
 		require.NoError(t, httpurl.Check("--webhook-url", text), text)
 	}
 	for _, text := range []string{"", "example.com/secret", "ftp://example.com/secret", "http://:80/secret", "http://example.com/%secret"} {
-		require.EqualError(t, httpurl.Check("--webhook-url", text), "--webhook-url is no URL: write it as http://HOST/PATH or https://HOST/PATH", text)
+		require.EqualError(t, httpurl.Check("--webhook-url", text), "--webhook-url is not a URL: write it as http://HOST/PATH or https://HOST/PATH", text)
 	}
 }
 

@@ -20,7 +20,7 @@ func (p *pass) apply(ctx context.Context, w *wish) error {
 			w.spec.Name, annotationCommand)
 	case hasHadIt && p.status.Overruled && !p.isLive() && p.status.DeletedIn == "":
 		return obstaclef(reasonDiffers, "Git and deployment %q differed when its workflow ended, and its traffic stays where it was. "+
-			"Change this resource to match, or to have it prevail, annotate it with %s=apply", w.spec.Name, annotationCommand)
+			"Change this resource to match, or to apply it over that change, annotate it with %s=apply", w.spec.Name, annotationCommand)
 	default:
 		return p.send(ctx, w, p.request())
 	}

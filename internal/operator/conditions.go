@@ -73,7 +73,7 @@ func verdictOn(status *api.Status, outcome error) verdict {
 	case status.Phase == api.PhaseDeleting:
 	case status.Differs:
 		return verdict{conditionStalled, reasonDiffers, fmt.Sprintf(
-			"Git and the deployment differ, since somebody has rolled it back or applied another spec (%s). Change this resource to match, or to have it prevail, "+
+			"Git and the deployment differ, since somebody has rolled it back or applied another spec (%s). Change this resource to match, or to apply it over that change, "+
 				"annotate it with %s=retry after a rollback and %[2]s=apply otherwise", status.Message, annotationCommand)}
 	case status.Phase == api.PhaseFailed || status.Phase == api.PhaseDegraded:
 		return verdict{conditionStalled, string(status.Reason), status.Message}

@@ -88,7 +88,7 @@ func deletionPolicy(resource *WorkerRollout) (api.DeletionPolicy, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if !api.IsResourceField(name) {
-			return "", obstaclef(reasonInvalidSpec, "%q is no field, and may have been meant to keep the workers: the deletion waits until you remove it or set deletionPolicy", words.Example(name))
+			return "", obstaclef(reasonInvalidSpec, "%q is not a field, and may have been meant to keep the workers: the deletion waits until you remove it or set deletionPolicy", words.Example(name))
 		}
 	}
 	return api.DeletionDelete, nil

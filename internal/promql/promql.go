@@ -42,7 +42,7 @@ func Fill(template, deployment, buildID string) (string, error) {
 			case "deployment":
 				id = deployment
 			default:
-				fault = fmt.Errorf("has %s, which stands for nothing; use {{buildId}} or {{deployment}}", input.Quote(found))
+				fault = fmt.Errorf("has %s, which is not a known placeholder; use {{buildId}} or {{deployment}}", input.Quote(found))
 			}
 			if literal[0] == '=' || literal[0] == '!' {
 				// The dot is the only character of an id that means something there.

@@ -164,7 +164,7 @@ func (s *session) replay(ctx context.Context, h *history, task int) reading {
 	}
 	switch again := s.ask(ctx, h, task, true); {
 	case strings.Contains(again.said, tripwire):
-		return unchecked("the code goes on by itself in the task that a replay adds, as when it waits for its history to reach a length")
+		return unchecked("the code makes progress by itself in the task that a replay adds, as when it waits for its history to reach a length")
 	case again.outcome == NotChecked:
 		return again
 	default:

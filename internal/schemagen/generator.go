@@ -26,7 +26,7 @@ func (g generator) spec() *schema {
 	s.Comment = "Generated from the Go types by `go generate ./api`. Do not edit."
 	s.Description = "Which build a Temporal Worker Deployment should run, where it runs, and how traffic gets to it."
 	s.Types, s.Items, s.Definitions = []string{"object", "array", "null"}, &schema{Ref: "#"}, definitions(g.source)
-	s.Properties["$schema"] = &schema{Description: "Where an editor finds this schema. Tenure ignores it.", Types: []string{"string", "null"}}
+	s.Properties["$schema"] = &schema{Description: "$schema says where an editor finds this schema. Tenure ignores it.", Types: []string{"string", "null"}}
 	return s
 }
 

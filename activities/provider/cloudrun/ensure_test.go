@@ -285,7 +285,7 @@ func TestWriteThatIsOvertakenOnTheWayChangesNothing(t *testing.T) {
 		}
 		return serve()
 	})
-	requirePassing(t, r.try(provider.Zero), "overtaken")
+	requirePassing(t, r.try(provider.Zero), "skipped the outdated update")
 	assert.Equal(t, 2, r.settle().Ready)
 }
 
@@ -301,7 +301,7 @@ func TestDeleteThatIsOvertakenOnTheWayChangesNothing(t *testing.T) {
 		}
 		return serve()
 	})
-	requirePassing(t, r.remove(), "overtaken")
+	requirePassing(t, r.remove(), "skipped the outdated update")
 	assert.Equal(t, 2, r.settle().Ready)
 }
 

@@ -228,7 +228,7 @@ func (p *Provider) change(ctx context.Context, owner identity, v provider.Versio
 			return err
 		}
 		if found != nil && found.belongsTo(owner, v.BuildID) && v.IsOvertakenBy(found.serial()) {
-			return fmt.Errorf("write %d to worker pool %s was overtaken by write %d", v.Serial, poolID(v.Owner, v.BuildID), found.serial())
+			return fmt.Errorf("skipped the outdated update %d to worker pool %s, since update %d has been applied", v.Serial, poolID(v.Owner, v.BuildID), found.serial())
 		}
 		if err = write(found); !errors.Is(err, errConflict) || attempt == maxConflicts {
 			return err

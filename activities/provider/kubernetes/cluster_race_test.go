@@ -32,7 +32,7 @@ func TestClusterSlowScaleDownLosesToALaterWrite(t *testing.T) {
 			r := newRig(t)
 			r.up(r.settings("attach: ["+someHPA+"]", "", ""), 2)
 			r.interrupt(method, func() { assert.NoError(t, r.send(provider.Full, nil)) })
-			require.ErrorContains(t, r.send(provider.Zero, nil), "comes too late")
+			require.ErrorContains(t, r.send(provider.Zero, nil), "skipped the outdated update")
 			require.Equal(t, 2, r.compute(t).Desired)
 			require.Equal(t, []string{"HPA"}, r.attachments())
 		})

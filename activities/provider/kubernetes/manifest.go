@@ -141,7 +141,7 @@ func (a attachment) check(f *faults, at string) bool {
 	case !kindName.MatchString(kind.Kind):
 		f.addf(at+".kind", "must be a kind, as in HorizontalPodAutoscaler")
 	case kind.GroupKind() == kindSecret:
-		f.addf(at+".kind", "cannot be Secret, since a spec is kept in the clear; create the Secret apart, and refer to it by name")
+		f.addf(at+".kind", "cannot be Secret, since a spec is kept in the clear; create the Secret separately, and refer to it by name")
 	}
 	// What was decoded from JSON has a JSON form.
 	text, _ := json.Marshal(a.manifest["metadata"])

@@ -217,7 +217,7 @@ func setSerial(object metav1.Object, v provider.Version) {
 // checkSerial refuses a write that a later one has overtaken.
 func checkSerial(object metav1.Object, v provider.Version) error {
 	if applied, _ := strconv.ParseInt(object.GetLabels()[labelSerial], 10, 64); v.IsOvertakenBy(applied) {
-		return fmt.Errorf("write %d to %s/%s comes too late: write %d has been applied", v.Serial, object.GetNamespace(), object.GetName(), applied)
+		return fmt.Errorf("skipped the outdated update %d to %s/%s, since update %d has been applied", v.Serial, object.GetNamespace(), object.GetName(), applied)
 	}
 	return nil
 }

@@ -20,10 +20,9 @@ import (
 	"github.com/tenure/tenure/internal/input"
 )
 
-// Settings runs each version as a Kubernetes Deployment. It is the value of
-// compute.kubernetes.
+// Settings runs each version as a Kubernetes Deployment.
 type Settings struct {
-	// Namespace is where the version runs. It defaults to the control plane's own.
+	// Namespace is where the version runs. It defaults to the namespace of the control plane's kubeconfig.
 	Namespace string `json:"namespace,omitempty"`
 	// Replicas is a fixed count. Leave it out if an autoscaler sets the count.
 	//
@@ -33,8 +32,8 @@ type Settings struct {
 	//
 	//schema:minimum 0
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
-	// Strategy says how pods are replaced within a version, as for a restart. By default Kubernetes adds a
-	// quarter, and stops no pod until another is ready.
+	// Strategy says how pods are replaced within a version, as for a restart. By default Kubernetes adds 25%
+	// more pods, and stops no pod until another is ready.
 	Strategy *Strategy `json:"strategy,omitempty"`
 	// Template is a pod template. Its first container is the worker. 'tenure validate' checks each
 	// field of it. It is required, unless every pool has its own.
@@ -48,8 +47,8 @@ type Settings struct {
 	Attach []json.RawMessage `json:"attach,omitempty"`
 	// Connection is how the workers reach Temporal. It defaults to the control plane's address.
 	Connection Connection `json:"connection,omitzero"`
-	// Pools are several kinds of worker in one version, by name, each with a Deployment of its own. A setting
-	// beside pools holds for each pool that does not give its own.
+	// Pools are several kinds of worker in one version, by name, each with a Deployment of its own. Each pool
+	// inherits the settings that it does not give itself.
 	Pools map[string]Pool `json:"pools,omitempty"`
 }
 

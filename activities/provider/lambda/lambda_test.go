@@ -70,7 +70,7 @@ func TestEachFaultOfTheSettingsNamesItsField(t *testing.T) {
 		image + `"externalId": "a b"`:                 "externalId: must be 2 to",
 		image + `"externalId": {"secret": "../x"}`:    "externalId: the secret's name",
 		image + `"env": {"AWS_REGION": "x"}`:          "env.AWS_REGION: is set by Lambda",
-		image + `"env": {"X": "x"}`:                   "env.X: is no name that Lambda takes",
+		image + `"env": {"X": "x"}`:                   "env.X: is not a name that Lambda accepts",
 		image + `"env": {"TENURE_CLAIM": "x"}`:        "env.TENURE_CLAIM: is set by Tenure",
 		image + `"env": {"TEMPORAL_NAMESPACE": "x"}`:  "env.TEMPORAL_NAMESPACE: is set by Tenure",
 		image + `"replicas": 2`:                       "replicas: ",

@@ -137,7 +137,7 @@ func (s settings) checkEnv() error {
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		switch {
 		case !variableName.MatchString(name):
-			return faultf("env."+name, "is no name that Lambda takes; start with a letter, and use two characters or more")
+			return faultf("env."+name, "is not a name that Lambda accepts; start with a letter, and use two characters or more")
 		case lambdaOwn.MatchString(name):
 			return faultf("env."+name, "is set by Lambda; remove it")
 		case name == claimVariable || strings.HasPrefix(name, shadowPrefix):

@@ -82,7 +82,7 @@ func (v *version) log() *slog.Logger {
 // checkSerial refuses a write that a later one has overtaken.
 func (v *version) checkSerial(write provider.Version) error {
 	if v.rec.exists() && v.rec.State != stateLost && write.IsOvertakenBy(v.rec.Serial) {
-		return fmt.Errorf("write %d to build %q came after write %d, and was ignored", write.Serial, v.rec.BuildID, v.rec.Serial)
+		return fmt.Errorf("skipped the outdated update %d to build %q, since update %d has been applied", write.Serial, v.rec.BuildID, v.rec.Serial)
 	}
 	return nil
 }

@@ -100,7 +100,7 @@ func (s settings) check() error {
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.ScalingGroups)) {
 		if !plainName.MatchString(id) {
-			f.addf(groupsField+input.Segment(id), "is no id for a group; use up to 64 letters, digits, . _ and -")
+			f.addf(groupsField+input.Segment(id), "is not a valid id for a group; use up to 64 letters, digits, . _ and -")
 		}
 	}
 	served := map[string]string{}
@@ -146,7 +146,7 @@ func (p part) check(f *faults, at string, known []string) (sound bool) {
 	case p.Type == "":
 		f.addf(at+".type", "is required; name a type that the Temporal server has")
 	case !plainName.MatchString(p.Type):
-		f.addf(at+".type", "is no name of a type; use up to 64 letters, digits, . _ and -")
+		f.addf(at+".type", "is not a valid name for a type; use up to 64 letters, digits, . _ and -")
 	case meant != "":
 		f.addf(at+".type", "unknown type; did you mean %q?", meant)
 	}

@@ -60,7 +60,7 @@ func Deleted(stillCounted bool) Headline {
 
 // DeletionGoesOn shows a deleted deployment of which work or compute has turned up.
 func DeletionGoesOn() Headline {
-	return headline(api.PhaseDeleting, api.ReasonRetiringVersions, "something has turned up since the deletion, which goes on")
+	return headline(api.PhaseDeleting, api.ReasonRetiringVersions, "a version or workers have appeared since the deletion, so the deletion continues")
 }
 
 // LeftAsItStands ends a rollout because Tenure lets go.
@@ -70,7 +70,7 @@ func LeftAsItStands(target string) api.Event {
 
 // RunElsewhere is the last headline of a workflow whose deployment another namespace runs.
 func RunElsewhere(why string) Headline {
-	return headline(api.PhaseDeleting, api.ReasonOrphaned, "this workflow ends, and leaves all as it is: %s", why)
+	return headline(api.PhaseDeleting, api.ReasonOrphaned, "this workflow ends without changing anything: %s", why)
 }
 
 // Orphaned is the last headline of a deployment that Tenure has let go.

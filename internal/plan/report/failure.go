@@ -73,7 +73,7 @@ func Unhealthy(target string, finding api.Finding, h *wire.Health) wire.Failure 
 
 // MarkedEarlier is the failure of a build that an earlier workflow had marked.
 func MarkedEarlier(target, mark string) wire.Failure {
-	return failure(api.ReasonAborted, "%s %s before the deployment's workflow was started anew", target, mark)
+	return failure(api.ReasonAborted, "%s %s before the deployment's workflow was started again", target, mark)
 }
 
 // NoteUnwritten is the line for a note that Temporal did not take.
@@ -83,7 +83,7 @@ func NoteUnwritten(cause string) api.Event {
 
 // Unbaked is the warning about a current build whose bake was cut short.
 func Unbaked(current string) string {
-	return current + " is current and has not come through its bake: apply it again to have it judged"
+	return current + " is current and did not complete its bake: apply it again to have it judged"
 }
 
 // Withdrawing shows, in the given phase, that the target is losing its traffic.

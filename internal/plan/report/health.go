@@ -37,7 +37,7 @@ func AwaitingSamples(deployment string, s Stage, f api.Finding) Headline {
 
 // LetThrough is the line for a stage that ends with little evidence.
 func LetThrough(s Stage, f api.Finding) api.Event {
-	return event(api.EventHealth, s.Target, "%s is let through with not enough evidence on its health: %s", s, f.Message)
+	return event(api.EventHealth, s.Target, "%s goes on, though there is not enough evidence on its health: %s", s, f.Message)
 }
 
 // The sentences below are the messages of findings.

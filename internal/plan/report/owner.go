@@ -16,5 +16,5 @@ func OtherOwner(deployment, owner string) *api.Refusal {
 func OwnersSpecIsLive(owner string) string { return "the live spec is now that of " + owner }
 
 func differsWarning(owner string) string {
-	return fmt.Sprintf("the live spec is no longer that of %s, whose next change will replace it: bring that into line", owner)
+	return fmt.Sprintf("the live spec is no longer that of %s, whose next change will replace it: update that to match", owner)
 }

@@ -40,7 +40,7 @@ func whySize(v *wire.Version, pool wire.Pool) string {
 	case c.CannotWake:
 		return Because("it cannot wake", cmp.Or(v.Retry.Error, v.Problem))
 	case c.Why == wire.SizingGrows && pool.Workers.Ready < v.RangeOf(pool.Name).Max:
-		return "its tasks wait, and it grows until they do not"
+		return "its tasks are waiting, so Tenure is adding workers"
 	case c.Why == wire.SizingGrows:
 		return "its tasks wait, and Tenure is measuring whether the workers that it has added take them faster"
 	case c.Why == wire.SizingMost:

@@ -82,7 +82,7 @@ func ReplayEnded(target string, s api.ReplayStatus) api.Event {
 
 // ReplayFailed is the failure of a build that would break workflows.
 func ReplayFailed(s api.ReplayStatus) wire.Failure {
-	return failure(api.ReasonReplayFailed, "%s. Mend the code, guard the change with your SDK's patching, or let those workflows close first", s.Message)
+	return failure(api.ReasonReplayFailed, "%s. Fix the code, guard the change with your SDK's patching, or let those workflows close first", s.Message)
 }
 
 // NoReplayer says why a build's workers cannot be replayed on.

@@ -19,7 +19,7 @@ const (
 )
 
 // UnsafeDestination stops a rescue whose destination is marked or being deleted.
-func UnsafeDestination(to string) string { return to + " is no safe destination any more" }
+func UnsafeDestination(to string) string { return to + " is no longer a safe destination" }
 
 // SourceHasTraffic stops a rescue whose source has traffic again.
 func SourceHasTraffic(from string) string { return from + " has traffic again" }
@@ -31,7 +31,7 @@ func RescueStalled(r *wire.Rescue, deadline *api.Duration) string {
 
 // QueryRefused stops a rescue whose query is not valid.
 func QueryRefused(cause string) string {
-	return Clip(Because("Temporal does not take the query", cause))
+	return Clip(Because("Temporal rejects the query", cause))
 }
 
 // AwaitingVisibility is the message of a rescue whose count would not be whole yet.

@@ -132,7 +132,7 @@ func AwaitingApproval(deployment string, step Stage) Headline {
 
 // StepPropagating shows a step that has not reached every task queue.
 func StepPropagating(step Stage) Headline {
-	return headline(api.PhaseRamping, api.ReasonRouting, "%s, waiting for Temporal to tell every task queue", step)
+	return headline(api.PhaseRamping, api.ReasonRouting, "%s, waiting for Temporal to update every task queue", step)
 }
 
 // Baking shows the bake.
@@ -146,7 +146,7 @@ func PromotionPropagating(shown api.Phase, target string) Headline {
 	if shown != api.PhaseRamping && shown != api.PhaseBaking {
 		shown = api.PhaseVerifying
 	}
-	return headline(shown, api.ReasonRouting, "%s is current, waiting for Temporal to tell every task queue", target)
+	return headline(shown, api.ReasonRouting, "%s is current, waiting for Temporal to update every task queue", target)
 }
 
 // Ready shows a rollout that has ended well. from is set for a rollback.
@@ -171,7 +171,7 @@ func Paused(deployment, target string, p wire.Pause, view *wire.View, deleting b
 		return headline(api.PhasePaused, api.ReasonPausedByCommand, "%s until %s", by("paused", p.Asker), resume)
 	default:
 		return headline(api.PhasePaused, api.ReasonNotEnoughEvidence,
-			"there is not the evidence on %s that health.minSamples asks for: %s goes on without it, %s waits again, and %s gives up",
+			"fewer workflows have closed on %s than health.minSamples asks for: %s goes on without it, %s waits again, and %s gives up",
 			target, cli(deployment, "promote"), resume, abort)
 	}
 }

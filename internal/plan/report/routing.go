@@ -60,7 +60,7 @@ func RoutingChanged(now wire.Routing, who string) api.Event {
 
 // PropagationTimedOut tells that Tenure has stopped waiting for routing to reach every task queue.
 func PropagationTimedOut(now wire.Routing) api.Event {
-	return event(api.EventWarning, "", "Temporal routes %s, but after %s has not confirmed that every task queue knows: going on without that",
+	return event(api.EventWarning, "", "Temporal routes %s, but after %s has not confirmed that every task queue has the change, so Tenure goes on without waiting longer",
 		routing(now), api.Duration(wait.PropagationTime))
 }
 

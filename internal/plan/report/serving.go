@@ -99,7 +99,7 @@ func TasksFailing(deployment, buildID string, found wire.TaskFindings) wire.Faul
 		what += ": its code is non-deterministic for their histories"
 	}
 	return fault(wire.PartTasks, api.ReasonWorkflowTasksFailing, what, fmt.Sprintf(
-		"Roll out a mended build. Auto-upgrade workflows then go on by themselves, and pinned ones need %s", cli(deployment, "rescue", "--from", buildID, "--mode", "move")))
+		"Roll out a fixed build. Auto-upgrade workflows then go on by themselves, and pinned ones need %s", cli(deployment, "rescue", "--from", buildID, "--mode", "move")))
 }
 
 // StuckEarlier returns the warning about failing workflows that are not the current build's fault, or "" if there is none.

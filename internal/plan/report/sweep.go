@@ -95,7 +95,7 @@ func SweepUnanswered(cause string) string {
 
 // SweepUncounted is for a delete with no count after it.
 func SweepUncounted(cause string) string {
-	return Because("its delete was sent, and no whole count followed: look for workflows that are pinned to it", cause)
+	return Because("its delete was sent, and no complete count followed: look for workflows that are pinned to it", cause)
 }
 
 // SweepStranded is for a deleted version to which workflows are pinned.

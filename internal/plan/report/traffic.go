@@ -111,7 +111,7 @@ func BothFail(c wire.Comparison, next, old api.Sample, b Builds, onlyActivities 
 
 // NeitherHasWorkers is the message of an outage of the workers.
 func NeitherHasWorkers(b Builds) string {
-	return fmt.Sprintf("the workers of %s take no tasks, and those of %s cannot be seen to either", b.Target, buildName(b.Baseline))
+	return fmt.Sprintf("the workers of %s take no tasks, and nothing shows that those of %s take any", b.Target, buildName(b.Baseline))
 }
 
 // Outage shows a rollout that waits for an outage to end.
@@ -140,7 +140,7 @@ func withExamples(message string, workflowIDs []string) string {
 
 // TroublePassed is the line for trouble that ended by itself on the target.
 func TroublePassed(target string, f api.Finding) api.Event {
-	return event(api.EventHealth, target, "%s. The work after that has gone well on %s, so it is judged anew", f.Message, target)
+	return event(api.EventHealth, target, "%s. The work after that has gone well on %s, so it is judged again", f.Message, target)
 }
 
 // OutageEnded is the line for the end of an outage.
@@ -193,7 +193,7 @@ func UpgradedStay(open int64, baseline string) string {
 
 // StayedBefore is why the traffic stays on a build whose predecessor could not give it back either.
 func StayedBefore(stayed, baseline string) string {
-	return fmt.Sprintf("%s, which came before it, could not give it back to %s either", stayed, buildName(baseline))
+	return fmt.Sprintf("%s, which came before it, could not return the traffic to %s either", stayed, buildName(baseline))
 }
 
 // NoWayBack is why the traffic stays on a build whose baseline cannot take it.
@@ -205,7 +205,7 @@ func NoWayBack(baseline, cause string) string {
 func FailedOnProbation(deployment, target string, d *wire.Doubt) wire.Fault {
 	what := fmt.Sprintf("%s is current, and unhealthy: %s. The traffic stays on it, since %s", target, withExamples(d.Finding.Message, d.Comparison.Examples), d.Stays)
 	return fault(wire.PartOutcomes, api.ReasonUnhealthy, what,
-		"Roll out a mended build, or go back all the same with "+cli(deployment, "rollback")+onPurpose(d.Finding, d.Comparison.Types))
+		"Roll out a fixed build, or go back anyway with "+cli(deployment, "rollback")+onPurpose(d.Finding, d.Comparison.Types))
 }
 
 // onPurpose gives the line that allows slowness, or nothing for any other finding. types are those of a finding that is about several.

@@ -136,7 +136,7 @@ const CountMissing = "the count is missing from the answer"
 
 // ProviderOff explains that a version's provider is not among this replica's.
 func ProviderOff(provider string) string {
-	return fmt.Sprintf("provider %q is not on in this control plane: add it to --providers, and to this namespace's providers in any --grants file", provider)
+	return fmt.Sprintf("provider %q is not turned on in this control plane: add it to --providers, and to this namespace's providers in any --grants file", provider)
 }
 
 // Elsewhere explains that a version's compute is out of this replica's reach.

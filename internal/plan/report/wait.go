@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	visibilityToCatchUp = "Temporal's visibility store to catch up, so that a count is whole"
+	visibilityToCatchUp = "Temporal's visibility store to catch up, so that its counts are complete"
 	noHeartbeats        = "Temporal has no heartbeats from its workers to show whether activities still run"
 )
 
@@ -22,11 +22,11 @@ var plainWaits = map[wait.For]string{
 	wait.DeploymentWork:   "a count of the deployment's open work",
 	wait.DeletionLook:     "an answer on what is still open",
 	wait.Inventory:        "its provider to show its workers",
-	wait.RecordListed:     "Temporal to agree with itself: the deployment does not list this version, yet the version is not known to be gone",
+	wait.RecordListed:     "a consistent answer from Temporal: the deployment does not list this version, but the version is not known to be gone",
 	wait.RecordGone:       "Temporal to confirm that its record is gone",
 	wait.KnownState:       "a status that this release of Tenure knows",
 	wait.FreshLook:        "a look that is recent enough to act on",
-	wait.Propagation:      "Temporal to tell every task queue of the routing",
+	wait.Propagation:      "Temporal to pass the routing on to every task queue",
 	wait.Visibility:       visibilityToCatchUp,
 	wait.Heartbeat:        "the next heartbeat of each worker, which shows whether activities still run",
 	wait.LastCount:        "a last count of pinned workflows",
@@ -56,7 +56,7 @@ func WaitingFor(w wait.Wait, deployment, buildID string) string {
 	case wait.ShownDraining:
 		return fmt.Sprintf("Temporal to show it as draining: it had traffic, yet shows as %s", w.State)
 	case wait.ShownUnrouted:
-		return fmt.Sprintf("Temporal to agree with itself: it shows as %s, yet routing does not name it", w.State)
+		return fmt.Sprintf("a consistent answer from Temporal: it shows as %s, yet routing does not name it", w.State)
 	case wait.ScaleDownAfter:
 		text := fmt.Sprintf("retire.scaleDownAfter to pass at %s, or %s", timeOfDay(w.Until, w.Since), retire)
 		if w.NoHeartbeats {
@@ -66,7 +66,7 @@ func WaitingFor(w wait.Wait, deployment, buildID string) string {
 	case wait.DeleteAfter:
 		return fmt.Sprintf("retire.deleteAfter to pass at %s, or %s", timeOfDay(w.Until, w.Since), retire)
 	case wait.Awake:
-		return fmt.Sprintf("the time for which it was woken to end at %s, or %s", timeOfDay(w.Until, w.Since), retire)
+		return fmt.Sprintf("its wake-up to expire at %s, or %s", timeOfDay(w.Until, w.Since), retire)
 	case wait.Keep:
 		return fmt.Sprintf("newer builds to take its place (retire.keep is %d), or %s", w.Count, retire)
 	case wait.DeletionDelay:

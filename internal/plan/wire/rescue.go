@@ -152,7 +152,7 @@ type RescueRequest struct {
 
 // Batch is the answer of CountStranded or RescueWorkflows.
 type Batch struct {
-	// Invalid is why Temporal does not take the query.
+	// Invalid is why Temporal rejects the query.
 	Invalid string `json:"invalid,omitempty"`
 	// Count is the answer to a count, or the number of rows that a search read.
 	Count int64 `json:"count,omitempty"`

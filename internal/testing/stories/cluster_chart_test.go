@@ -3,10 +3,8 @@
 package stories
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -111,8 +109,8 @@ func (s *clusterStory) helm(args ...string) string {
 }
 
 func (s *clusterStory) startHelm(args ...string) *program {
-	p, err := startProgram(s.dir, []string{"KUBECONFIG=" + s.cluster.Kubeconfig}, cmp.Or(os.Getenv("TENURE_TEST_HELM"), "helm"), args...)
-	require.NoError(s.t, err, "install helm, or name it in TENURE_TEST_HELM")
+	p, err := startProgram(s.dir, []string{"KUBECONFIG=" + s.cluster.Kubeconfig}, "helm", args...)
+	require.NoError(s.t, err, "helm must be on the PATH")
 	return p
 }
 

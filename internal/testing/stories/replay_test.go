@@ -218,7 +218,7 @@ func TestReplayReadsEveryAnswerOfTheGoSDK(t *testing.T) {
 	}
 	for flags, want := range map[string]string{
 		"-encode-failures": "encodes its failures", "-encode-failures -change no-timer": "encodes its failures",
-		"-change awaits-length": "the code goes on by itself", "-change exit": "the worker ended: exit status 4",
+		"-change awaits-length": "the code makes progress by itself", "-change exit": "the worker ended: exit status 4",
 		"-crash no-database": "the worker ended: exit status 3: no-database",
 	} {
 		status := s.replayHere(exitBadCall, nil, strings.Fields(flags)...)

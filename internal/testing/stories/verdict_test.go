@@ -78,7 +78,7 @@ func TestVerdictMovesNoTrafficToWorkersThatAreCutOffToo(t *testing.T) {
 	mend := cable.cut()
 	defer mend()
 	s.open(only("Sale"))
-	require.Contains(t, s.awaitReason(api.ReasonOutage).Message, "those of v1 cannot be seen to either")
+	require.Contains(t, s.awaitReason(api.ReasonOutage).Message, "nothing shows that those of v1 take any")
 	s.requireRouted("current v1", "current v2")
 	mend()
 	require.Empty(t, versionIn(s.awaitReason(api.ReasonBaking), "v2").Marked)
