@@ -15,6 +15,7 @@ import (
 	"github.com/tenure/tenure/activities/provider"
 	"github.com/tenure/tenure/internal/errchain"
 	"github.com/tenure/tenure/internal/protocol"
+	"github.com/tenure/tenure/internal/sleep"
 )
 
 const (
@@ -26,6 +27,10 @@ const (
 
 	// stallTime is how long a task may wait, with none being taken, before it is worth a word.
 	stallTime = time.Minute
+
+	// A config counts as gone once configTries descriptions, configPause apart, have all lacked it.
+	configTries = 3
+	configPause = 300 * time.Millisecond
 )
 
 // mark says that a version's compute config is Tenure's. Where it is stored
@@ -80,8 +85,29 @@ func (r Record) checkSerial(v provider.Version) error {
 	return nil
 }
 
+// lacksItsConfig reports whether the mark says that a config was set, and the description has none.
+func (r Record) lacksItsConfig() bool {
+	return r.Ours && (r.mark.Full || len(r.mark.Public) > 0) && len(r.Groups)+len(r.Foreign) == 0
+}
+
 // read returns an empty record for a version that Temporal does not have.
+//
+// Temporal gets the config from a workflow of its own, and describes a version with no config if that
+// query finds nothing, which can happen for a moment after an update. Believing it at once would fail
+// a good build, or leave a config behind. So a config that should be there is asked for again.
 func (c *Client) read(ctx context.Context, v provider.Version, withStats bool) (Record, error) {
+	for tries := 1; ; tries++ {
+		r, err := c.describe(ctx, v, withStats)
+		if err != nil || !r.lacksItsConfig() || tries == configTries {
+			return r, err
+		}
+		if err := sleep.For(ctx, configPause); err != nil {
+			return r, err
+		}
+	}
+}
+
+func (c *Client) describe(ctx context.Context, v provider.Version, withStats bool) (Record, error) {
 	r := Record{BuildID: v.BuildID}
 	resp, err := call(ctx, c, c.service.DescribeWorkerDeploymentVersion, &workflowservice.DescribeWorkerDeploymentVersionRequest{
 		Namespace: v.Namespace, DeploymentVersion: version(v), ReportTaskQueueStats: withStats,
