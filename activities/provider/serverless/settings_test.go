@@ -51,9 +51,9 @@ func TestEachFaultNamesItsField(t *testing.T) {
 	}{
 		{json.RawMessage(`{}`), "", "is required"},
 		{groupsOf(`"a": null`), ".a", "is empty"},
-		{groupsOf(`"a b": {` + x + `}`), `["a b"]`, "no id"},
+		{groupsOf(`"a b": {` + x + `}`), `["a b"]`, "not a valid id"},
 		{groupsOf(`"a": {}`), ".a.provider.type", "is required"},
-		{groupsOf(`"a": {"provider": {"type": "a\nb"}}`), ".a.provider.type", "no name of a type"},
+		{groupsOf(`"a": {"provider": {"type": "a\nb"}}`), ".a.provider.type", "not a valid name for a type"},
 		{groupsOf(`"a": {` + x + `, "scalar": {}}`), ".a.scalar", "scaler"},
 		{groupsOf(`"a": {` + x + `, "scaler": {}}`), ".a.scaler.type", "is required"},
 		{groupsOf(`"a": {` + x + `}, "b": {` + x + `}`), ".b.taskQueueTypes", "already takes all"},
