@@ -131,7 +131,7 @@ func (c Compute) validatePools(f *faults) {
 		}
 		at := c.poolField(pool.Name)
 		if !poolName.MatchString(pool.Name) {
-			f.addf(at, "is no name for a pool; use up to 24 lowercase letters, digits and -, with no - at either end")
+			f.addf(at, "is not a name for a pool; use up to 24 lowercase letters, digits and -, with no - at either end")
 		}
 		validateTaskQueues(f, at+".taskQueues", pool.TaskQueues, nil)
 		pool.Scale.validate(f, at+".scale", c.mostWorkers())

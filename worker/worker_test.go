@@ -19,12 +19,12 @@ import (
 func TestBadOptions(t *testing.T) {
 	one := []provider.Provider{external.Provider{}}
 	for message, opts := range map[string]Options{
-		"no provider is on":       {},
-		"the same name":           {Providers: append(one, one...)},
-		"needs at least 2":        {Providers: one, MaxVersions: 1},
-		"the rate factor is -1":   {Providers: one, RateFactor: -1},
-		"WebhookURL is no URL":    {Providers: one, WebhookURL: "hooks.example/hunter2"},
-		"PrometheusURL is no URL": {Providers: one, PrometheusURL: "http://me:hunter2@host:port"},
+		"no provider is on":          {},
+		"the same name":              {Providers: append(one, one...)},
+		"needs at least 2":           {Providers: one, MaxVersions: 1},
+		"the rate factor is -1":      {Providers: one, RateFactor: -1},
+		"WebhookURL is not a URL":    {Providers: one, WebhookURL: "hooks.example/hunter2"},
+		"PrometheusURL is not a URL": {Providers: one, PrometheusURL: "http://me:hunter2@host:port"},
 	} {
 		_, err := Plugin(nil, opts)
 		require.ErrorContains(t, err, message)

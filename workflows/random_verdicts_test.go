@@ -33,7 +33,7 @@ func (v *verdicts) readVerdict(e api.Event) {
 		if v.baked[e.BuildID] {
 			delete(v.baked, e.BuildID)
 		}
-	case strings.Contains(e.Message, "judged anew"):
+	case strings.Contains(e.Message, "judged again"):
 		v.judgedFrom = e.Time
 	}
 }

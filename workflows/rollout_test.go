@@ -275,7 +275,7 @@ func TestWaitForPropagationIsBoundedAndReported(t *testing.T) {
 	s.run(6 * time.Second)
 	status := s.status()
 	require.Equal(t, api.PhaseReady, status.Phase)
-	require.Contains(t, status.Warnings[0], "has not confirmed that every task queue knows")
+	require.Contains(t, status.Warnings[0], "has not confirmed that every task queue has the change")
 	require.Equal(t, []string{"SetCurrent v2"}, s.routingWrites())
 
 	s.neverPropagates, s.queuesLag = false, false

@@ -70,7 +70,7 @@ func TestABadCallIsExit2AndReachesNoServer(t *testing.T) {
 		"serve --log-level=loud":                        "--log-level must be",
 		"serve --max-versions=1":                        "--max-versions must be at least 2",
 		"serve --rate-factor=0":                         "--rate-factor must be from 0.25 to 1000",
-		"serve --secrets-dir=missing":                   "--secrets-dir: missing is no folder",
+		"serve --secrets-dir=missing":                   "--secrets-dir: missing is not a folder",
 		"dev --port=70000 --ui-port=0":                  "between 0 and 65535",
 		"dev --port=0 --ui-port=0 --dynamic-config=x=1": "no such setting",
 		"completion":                                    "bash, zsh, fish, powershell",

@@ -28,10 +28,10 @@ func TestBadOperatorFlagsAreExit2AndShowNoSecret(t *testing.T) {
 		"serve --http-address 9090":                                                         "must be HOST:PORT",
 		"serve --http-address 127.0.0.1:70000":                                              "must be HOST:PORT",
 		"serve --log-format xml":                                                            "--log-format must be text or json",
-		"serve --webhook-url hooks.example/hunter2":                                         "--webhook-url is no URL",
-		"serve --webhook-url https://hooks.example/%hunter2":                                "--webhook-url is no URL",
-		"serve --prometheus-url ftp://me:hunter2@host":                                      "--prometheus-url is no URL",
-		"status --codec-endpoint me:hunter2@host":                                           "the codec endpoint is no URL",
+		"serve --webhook-url hooks.example/hunter2":                                         "--webhook-url is not a URL",
+		"serve --webhook-url https://hooks.example/%hunter2":                                "--webhook-url is not a URL",
+		"serve --prometheus-url ftp://me:hunter2@host":                                      "--prometheus-url is not a URL",
+		"status --codec-endpoint me:hunter2@host":                                           "the codec endpoint is not a URL",
 		"status --codec-auth hunter2":                                                       "nothing would be encrypted",
 		"status --codec-header hunter2 --codec-endpoint http://" + address:                  "--codec-header takes KEY=VALUE",
 		"status --api-key hunter2 --api-key-file key":                                       "not both",
@@ -42,7 +42,7 @@ func TestBadOperatorFlagsAreExit2AndShowNoSecret(t *testing.T) {
 		refused(line, want)
 	}
 	t.Setenv(webhookVariable, "hunter2")
-	refused("serve", "TENURE_WEBHOOK_URL is no URL")
+	refused("serve", "TENURE_WEBHOOK_URL is not a URL")
 }
 
 func TestATakenHTTPAddressStopsServeBeforeItCallsTemporal(t *testing.T) {

@@ -58,7 +58,7 @@ func parseGoal(text string) (api.Phase, error) {
 	if text == "" {
 		return "", nil
 	}
-	return "", badCall("--for %q is no phase: use one of %s", text, strings.Join(goalWords(), ", "))
+	return "", badCall("--for %q is not a phase: use one of %s", text, strings.Join(goalWords(), ", "))
 }
 
 func (a *app) wait() *cobra.Command {

@@ -77,7 +77,7 @@ func TestFaultsInGroupsNameTheControllersFields(t *testing.T) {
 		"spec.workerGroups[1].name: must be given, and differ":         "workerGroups: [{name: a, deployment: {" + pods + "}}, {name: a, deployment: {" + pods + "}}]",
 		"spec.workerGroups[0].deployment.template: is required":        "workerGroups: [{name: a}]",
 		"spec.workerGroups[0].drainingDeployment.replicas: is -1":      "workerGroups: [{name: a, deployment: {" + pods + "}, drainingDeployment: {replicas: -1}}]",
-		"spec.workerGroups: Big is no name for a pool":                 "workerGroups: [{name: Big, deployment: {" + pods + "}}]",
+		"spec.workerGroups: Big is not a name for a pool":              "workerGroups: [{name: Big, deployment: {" + pods + "}}]",
 		"spec.deployment.strategy.rollingUpdate.maxSurge: must be a n": "deployment: {strategy: {rollingUpdate: {maxSurge: lots}}, " + pods + "}",
 	} {
 		_, err := run(ledger(fields), "")

@@ -239,7 +239,7 @@ func TestGateInputIsHeldToTheReadersRules(t *testing.T) {
 func TestFaults(t *testing.T) {
 	for want, text := range map[string]string{
 		"f: no WorkerDeployment":                                       "# nothing\n",
-		"f:1: this is no Kubernetes object":                            "name: orders\ncompute: {external: {}}\n",
+		"f:1: this is not a Kubernetes object":                         "name: orders\ncompute: {external: {}}\n",
 		"f:49: the line has a NUL or bytes that are not UTF-8":         sample(t, "Grüße", "Gr\xfc\xdfe"),
 		"f:20: the line is indented with a tab":                        sample(t, "  minReadySeconds", "\tminReadySeconds"),
 		"f:20: the line has a no-break space":                          sample(t, "Seconds: 5", "Seconds:\u00a05"),

@@ -143,7 +143,7 @@ func (r *reader) open(m *manifest, depth int) error {
 			return err
 		}
 		if m.Kind == "" {
-			return m.at("", "this is no Kubernetes object, which has apiVersion and kind; give the controller's manifests")
+			return m.at("", "this is not a Kubernetes object, which has apiVersion and kind; give the controller's manifests")
 		}
 		if !strings.HasSuffix(m.Kind, "List") {
 			r.manifests = append(r.manifests, m)

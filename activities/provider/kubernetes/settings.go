@@ -279,7 +279,7 @@ func (f *faults) checkName(field, name string, rule func(string) []string) {
 		f.addf(field, "is required")
 	} else if broken := rule(name); len(broken) > 0 {
 		reason, _, _ := strings.Cut(broken[0], " (e.g.")
-		f.addf(field, "is no name that Kubernetes allows: %s", reason)
+		f.addf(field, "is not a name that Kubernetes allows: %s", reason)
 	}
 }
 

@@ -137,7 +137,7 @@ func checkDetails(f *faults, at string, p part) {
 		if meant := input.Closest(key, keys); meant != "" {
 			advice += fmt.Sprintf("; did you mean %q?", meant)
 		}
-		f.addf(at+input.Segment(key), "is no detail of type %s, %s", p.Type, advice)
+		f.addf(at+input.Segment(key), "is not a detail of type %s, %s", p.Type, advice)
 	}
 }
 

@@ -145,12 +145,12 @@ func TroublePassed(target string, f api.Finding) api.Event {
 
 // OutageEnded is the line for the end of an outage.
 func OutageEnded(target string) api.Event {
-	return event(api.EventHealth, target, "the outage is over, so %s is judged anew", target)
+	return event(api.EventHealth, target, "the outage is over, so %s is judged again", target)
 }
 
 // NoWorseAfterAll is the line for a baseline that turns out to do the same.
 func NoWorseAfterAll(b Builds, old api.Sample) api.Event {
-	return event(api.EventHealth, b.Target, "%s, so %s is no worse, and is judged anew", Trial(b.Baseline, old), b.Target)
+	return event(api.EventHealth, b.Target, "%s, so %s is no worse, and is judged again", Trial(b.Baseline, old), b.Target)
 }
 
 // Unproven names some of the types that a build has yet to prove, of which there are count.

@@ -57,9 +57,9 @@ func TestClusterBuildThatCannotStartFailsWithTheCause(t *testing.T) {
 func TestClusterSpecsThatAreRefusedAndBuildIDsThatAreDerived(t *testing.T) {
 	s := beginOnCluster(t)
 	for want, sp := range map[string]podSpec{
-		"the count can have only one owner":                 {build: "v1", settings: "replicas: 2, attach: [" + attachedHPA + "]"},
-		`image "orders:latest" can point to other code later`:  {image: "orders:latest"},
-		`containers[0].resorces: unknown field; did you me`: {build: "v1", container: "resorces: {}"},
+		"the count can have only one owner":                   {build: "v1", settings: "replicas: 2, attach: [" + attachedHPA + "]"},
+		`image "orders:latest" can point to other code later`: {image: "orders:latest"},
+		`containers[0].resorces: unknown field; did you me`:   {build: "v1", container: "resorces: {}"},
 	} {
 		require.Contains(t, s.tenure(exitBadCall, "apply", "-f", s.podSpecFile(sp)).stderr.String(), want)
 	}

@@ -182,7 +182,7 @@ func TestPropagationThatNeverEndsIsBoundedAndReported(t *testing.T) {
 
 	status := s.apply(spec{build: "v2"})
 	require.Equal(t, api.PhaseReady, status.Phase)
-	require.Contains(t, fmt.Sprint(status.Warnings), "has not confirmed that every task queue knows")
+	require.Contains(t, fmt.Sprint(status.Warnings), "has not confirmed that every task queue has the change")
 	s.requireRouted("current v1", "current v2")
 	require.Equal(t, "v2", s.order())
 }

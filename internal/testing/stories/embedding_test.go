@@ -3,6 +3,7 @@ package stories
 import (
 	"context"
 	"debug/buildinfo"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -64,7 +65,16 @@ func (s *story) buildOutside() (binary string, packages []string) {
 
 	require.NoError(s.t, os.CopyFS(module, os.DirFS(filepath.Join(root, "examples", "embedded"))))
 	s.shell(module, env, "go", "mod", "init", "example.com/platform")
-	s.shell(module, env, "go", "mod", "edit", "-require", modulePath+"@v0.0.1")
+	// With Tenure's own requirements listed, go reads no go.mod that building the checkout did not fetch.
+	var own struct {
+		Require []struct{ Path, Version string }
+	}
+	require.NoError(s.t, json.Unmarshal([]byte(s.shell(root, nil, "go", "mod", "edit", "-json")), &own))
+	edit := []string{"mod", "edit", "-require=" + modulePath + "@v0.0.1"}
+	for _, needed := range own.Require {
+		edit = append(edit, "-require="+needed.Path+"@"+needed.Version)
+	}
+	s.shell(module, env, "go", edit...)
 	s.shell(module, env, "go", "build", "-ldflags=-s -w", "-o", "platform")
 	return filepath.Join(module, "platform"), strings.Fields(s.shell(module, env, "go", "list", "-deps"))
 }
