@@ -23,6 +23,8 @@ const (
 	glancePause    = 100 * time.Millisecond
 	// registrationTime is how long a new version's queues take to show.
 	registrationTime = 2 * time.Second
+	// slowRegistrationTime is how long they may take on a busy server.
+	slowRegistrationTime = 15 * time.Second
 )
 
 // awaitWorkers looks at a build until it can take traffic, or lacks something
@@ -31,7 +33,7 @@ func (a *activities) awaitWorkers(ctx context.Context, req wire.AwaitRequest) (w
 	w := &workerWait{activities: a, req: req, end: time.Now().Add(req.PollFor)}
 	err := poll(ctx, req.PollFor, func(last bool) (bool, error) { return w.look(ctx, last) })
 	if err == nil && req.Needs.Inheritance && w.verdict().Ready {
-		w.found.MayInherit = a.temporal.mayInherit(ctx, req.Deployment, w.found.Queues)
+		w.found.MayInherit = a.temporal.mayInherit(ctx, req.Deployment, withWorkflowTasks(w.found.Queues))
 	}
 	return w.found, err
 }
@@ -166,6 +168,9 @@ func (w *workerWait) findQueues(ctx context.Context) (err error) {
 	if err := w.awaitRegistration(ctx); err != nil {
 		return err
 	}
+	if err := w.awaitWorkflowQueues(ctx); err != nil {
+		return err
+	}
 	w.absent = r.Record == nil
 	w.wasAbsent = w.wasAbsent || w.absent
 	// Only a poll registers a queue, and Temporal lists that poll only later. With no
@@ -230,6 +235,24 @@ func (w *workerWait) awaitRegistration(ctx context.Context) (err error) {
 	for known := -1; err == nil && len(r.Queues) > known; pause = registrationTime {
 		known = len(r.Queues)
 		if err = sleep.For(ctx, pause); err == nil {
+			r.Queues, r.Record, err = w.temporal.queues(ctx, w.req.Deployment, w.req.Version.BuildID, false)
+		}
+	}
+	return err
+}
+
+// awaitWorkflowQueues waits for a new version to register for workflow tasks on a queue where it so far
+// has only other tasks, if workflows are open there. Otherwise it would inherit them with no replay.
+// A queue that the current build serves needs no wait, since the new build must match it.
+func (w *workerWait) awaitWorkflowQueues(ctx context.Context) (err error) {
+	r := &w.found
+	isYoung := func() bool { return r.Record != nil && time.Since(r.Record.Created) < slowRegistrationTime }
+	unsettled := func() []string {
+		settled := slices.Concat(withWorkflowTasks(r.Queues), wire.QueueNames(r.Serving))
+		return slices.DeleteFunc(wire.QueueNames(r.Queues), func(name string) bool { return slices.Contains(settled, name) })
+	}
+	for err == nil && w.req.Needs.Inheritance && isYoung() && w.temporal.mayInherit(ctx, w.req.Deployment, unsettled()) {
+		if err = sleep.For(ctx, registrationTime/2); err == nil {
 			r.Queues, r.Record, err = w.temporal.queues(ctx, w.req.Deployment, w.req.Version.BuildID, false)
 		}
 	}

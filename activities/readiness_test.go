@@ -3,6 +3,7 @@ package activities
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +33,9 @@ type lateWorker struct {
 	age    time.Duration
 	halves int
 	dead   bool
+	// activitiesFirst makes that one the queue of activities, and open is how many workflows are open.
+	activitiesFirst bool
+	open            int64
 	// other is another deployment in the namespace.
 	other string
 	token string
@@ -58,6 +62,9 @@ func (s *lateWorker) DescribeWorkerDeploymentVersion(_ context.Context, req *ws.
 		return nil, serviceerror.NewNotFound("no such version")
 	case s.halves > 0:
 		s.halves--
+		if s.activitiesFirst {
+			slices.Reverse(queues)
+		}
 		queues = queues[:1]
 	}
 	return &ws.DescribeWorkerDeploymentVersionResponse{
@@ -68,6 +75,11 @@ func (s *lateWorker) DescribeWorkerDeploymentVersion(_ context.Context, req *ws.
 func (s *lateWorker) ListWorkerDeployments(context.Context, *ws.ListWorkerDeploymentsRequest, ...grpc.CallOption) (*ws.ListWorkerDeploymentsResponse, error) {
 	s.calls = append(s.calls, "list")
 	return &ws.ListWorkerDeploymentsResponse{WorkerDeployments: []*ws.ListWorkerDeploymentsResponse_WorkerDeploymentSummary{{Name: cmp.Or(s.other, "orders")}}}, nil
+}
+
+func (s *lateWorker) CountWorkflowExecutions(context.Context, *ws.CountWorkflowExecutionsRequest, ...grpc.CallOption) (*ws.CountWorkflowExecutionsResponse, error) {
+	s.calls = append(s.calls, "count")
+	return &ws.CountWorkflowExecutionsResponse{Count: s.open, Groups: []*ws.CountWorkflowExecutionsResponse_AggregationGroup{{Count: s.open}}}, nil
 }
 
 func (s *lateWorker) DescribeTaskQueue(context.Context, *ws.DescribeTaskQueueRequest, ...grpc.CallOption) (*ws.DescribeTaskQueueResponse, error) {
@@ -140,6 +152,30 @@ func TestNewVersionRegistersAllItsQueuesBeforeItCanTakeAnotherDeployments(t *tes
 			})
 			require.NoError(t, err)
 			require.Len(t, found.Queues, tc.queues)
+			require.Equal(t, tc.calls, strings.Join(tc.server.calls, " "))
+		})
+	}
+}
+
+func TestFirstBuildThatRegistersItsActivitiesFirstIsStillReplayed(t *testing.T) {
+	for name, tc := range map[string]struct {
+		server     lateWorker
+		mayInherit bool
+		calls      string
+	}{
+		"with an open workflow":            {lateWorker{halves: 2, open: 1}, true, "deployment v2 count v2 count v2 queue queue count"},
+		"with none":                        {lateWorker{halves: 2}, false, "deployment v2 count queue"},
+		"a build that only has activities": {lateWorker{halves: 2, open: 1, age: slowRegistrationTime}, false, "deployment v2 queue"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tc.server.activitiesFirst = true
+			found, err := inActivity(t, nil, func(ctx context.Context, api *temporalAPI) (wire.Readiness, error) {
+				api.WorkflowServiceClient = &tc.server
+				return (&activities{temporal: api}).awaitWorkers(ctx, wire.AwaitRequest{Deployment: "orders", Version: wire.VersionRef{BuildID: "v2"}, Needs: wire.Needs{Inheritance: true}})
+			})
+			require.NoError(t, err)
+			require.Equal(t, tc.mayInherit, found.MayInherit)
 			require.Equal(t, tc.calls, strings.Join(tc.server.calls, " "))
 		})
 	}

@@ -32,15 +32,14 @@ func withWorkflowTasks(queues []wire.Queue) []string {
 	return wire.QueueNames(slices.DeleteFunc(slices.Clone(queues), func(q wire.Queue) bool { return q.Type != wire.WorkflowTasks }))
 }
 
-// mayInherit is false only if a build with these queues is known to inherit no workflow.
-func (t *temporalAPI) mayInherit(ctx context.Context, deployment string, queues []wire.Queue) bool {
-	names := withWorkflowTasks(queues)
-	if len(names) == 0 {
+// mayInherit is false only if a build that runs the workflows of these queues is known to inherit none.
+func (t *temporalAPI) mayInherit(ctx context.Context, deployment string, queues []string) bool {
+	if len(queues) == 0 {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	open, err := Histories{t}.Count(ctx, inheritedQuery(deployment, names))
+	open, err := Histories{t}.Count(ctx, inheritedQuery(deployment, queues))
 	return err != nil || open > 0
 }
 

@@ -210,7 +210,7 @@ func clause(text string) (func(*execution) bool, error) {
 		"CloseTime >=":                               func(e *execution) bool { return !e.closed || !e.closedAt.Before(at) }, // As with older SQL stores.
 		"CloseTime IS NOT NULL":                      func(e *execution) bool { return e.closed },
 		"CloseTime IS NULL":                          func(e *execution) bool { return !e.closed },
-		"BuildIds =":                                 func(*execution) bool { return false }, // No unversioned worker completes a task here.
+		"BuildIds =":                                 func(e *execution) bool { return e.unversioned },
 		"WorkflowId =":                               func(e *execution) bool { return has(e.id) },
 		"WorkflowId NOT STARTS_WITH":                 func(e *execution) bool { return !strings.HasPrefix(e.id, values[0]) },
 		"TemporalWorkerDeploymentVersion NOT IN":     func(e *execution) bool { return !e.unattributed && !has(name+":"+e.build) },

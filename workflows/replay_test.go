@@ -64,6 +64,20 @@ func TestBreakFailsTheRolloutBeforeTheGateAndAnyTraffic(t *testing.T) {
 	require.Empty(t, matching(s.jobs, "EndReplay"))
 }
 
+func TestFirstBuildReplaysTheWorkflowsOfUnversionedWorkers(t *testing.T) {
+	for name, polled := range map[string][]string{"that still poll": {"orders"}, "that have stopped": nil} {
+		t.Run(name, func(t *testing.T) {
+			s := newSim(t)
+			s.outsiders[""] = polled
+			s.workflows = append(s.workflows, &execution{started: s.now.Add(-time.Hour), unattributed: true, unversioned: true})
+			s.replaysAs(replayBreaks, nil)
+			s.apply("v1")
+			require.Equal(t, api.ReasonReplayFailed, s.reach(api.PhaseFailed).Reason)
+			require.Empty(t, s.routingWrites())
+		})
+	}
+}
+
 func TestPromoteEndsNoStepDuringAReplay(t *testing.T) {
 	s := inheriting(t)
 	s.slowReplay(twoSteps)

@@ -159,6 +159,8 @@ type execution struct {
 	// bug keeps an open one stuck. unattributed is true until it gets through a task.
 	bug          bug
 	unattributed bool
+	// unversioned is true if only unversioned workers have run it.
+	unversioned bool
 	// timeout and input are those of a gate or a check.
 	timeout time.Duration
 	input   string

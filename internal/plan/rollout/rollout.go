@@ -119,9 +119,9 @@ func (r *Rollout) Phase() Phase { return r.phase }
 // Target returns the build that it is about.
 func (r *Rollout) Target() string { return r.target }
 
-// mayNeedReplay is false for a return to an earlier build, which must never wait for one.
+// mayNeedReplay is false for a rollback, which must never wait for one.
 func (r *Rollout) mayNeedReplay(spec *api.Spec, view *wire.View) bool {
-	return !r.direct && r.from == "" && *spec.Rollout.Replay.WithDefaults().Enabled && view.Current != r.target
+	return r.from == "" && *spec.Rollout.Replay.WithDefaults().Enabled && view.Current != r.target
 }
 
 // AwaitsReplay reports whether the target has yet to replay the workflows that it would inherit.

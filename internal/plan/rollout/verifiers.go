@@ -67,7 +67,8 @@ func (m *move) verifyWorkers() result {
 		return answer
 	}
 	m.do(WorkersPoll{verdict.Polled})
-	m.r.passed[historiesReplay] = !m.facts.Target.Look.Found.MayInherit
+	// A first build that becomes direct below skips the steps, but not the replay.
+	m.r.passed[historiesReplay] = m.r.direct || !m.facts.Target.Look.Found.MayInherit
 	if m.facts.View.Current == "" {
 		// With nobody to share the traffic with, a ramp would strand the rest.
 		m.r.unversioned = verdict.Unversioned

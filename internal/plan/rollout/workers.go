@@ -28,7 +28,7 @@ func needsPerson(n wire.NotReady) bool {
 func (m *move) awaitTargetWorkers(shares map[string]int) (readiness.Verdict, result) {
 	r, f, policy := m.r, m.facts, m.facts.Spec.Rollout
 	needs := wire.Needs{TaskQueues: api.TaskQueuesWith(f.Spec.TaskQueues, f.Target.Version.PoolSettings...), Drop: policy.DropTaskQueues, GoingBack: r.from != "", Shares: shares}
-	needs.Inheritance = !r.passed[workersPoll] && r.mayNeedReplay(f.Spec, f.View)
+	needs.Inheritance = !r.passed[workersPoll] && !r.direct && r.mayNeedReplay(f.Spec, f.View)
 	deadline := r.waited.Reaches(policy.Deadline.Value(), m.fx.Now)
 	verdict, judged := m.awaitWorkers(f.Target, needs, deadline)
 	if verdict.Ready {
