@@ -168,9 +168,6 @@ func (w *workerWait) findQueues(ctx context.Context) (err error) {
 	if err := w.awaitRegistration(ctx); err != nil {
 		return err
 	}
-	if err := w.awaitWorkflowQueues(ctx); err != nil {
-		return err
-	}
 	w.absent = r.Record == nil
 	w.wasAbsent = w.wasAbsent || w.absent
 	// Only a poll registers a queue, and Temporal lists that poll only later. With no
@@ -187,6 +184,7 @@ func (w *workerWait) findQueues(ctx context.Context) (err error) {
 	if listed := r.View.Record(buildID); listed != nil && listed.Activated {
 		w.findBusy(ctx)
 	}
+	w.expectWorkflowQueues(ctx)
 	w.confirmReturn(ctx)
 	return nil
 }
@@ -241,22 +239,20 @@ func (w *workerWait) awaitRegistration(ctx context.Context) (err error) {
 	return err
 }
 
-// awaitWorkflowQueues waits for a new version to register for workflow tasks on a queue where it so far
-// has only other tasks, if workflows are open there. Otherwise it would inherit them with no replay.
-// A queue that the current build serves needs no wait, since the new build must match it.
-func (w *workerWait) awaitWorkflowQueues(ctx context.Context) (err error) {
+// expectWorkflowQueues holds up a new version that has so far registered only for the other tasks of a
+// queue on which workflows are open. If its workflow tasks followed, it would inherit them with no replay.
+// A queue that the current build serves needs no such care, since the new build must match it.
+func (w *workerWait) expectWorkflowQueues(ctx context.Context) {
 	r := &w.found
-	isYoung := func() bool { return r.Record != nil && time.Since(r.Record.Created) < slowRegistrationTime }
-	unsettled := func() []string {
-		settled := slices.Concat(withWorkflowTasks(r.Queues), wire.QueueNames(r.Serving))
-		return slices.DeleteFunc(wire.QueueNames(r.Queues), func(name string) bool { return slices.Contains(settled, name) })
+	if !w.req.Needs.Inheritance || r.Record == nil || time.Since(r.Record.Created) >= slowRegistrationTime {
+		return
 	}
-	for err == nil && w.req.Needs.Inheritance && isYoung() && w.temporal.mayInherit(ctx, w.req.Deployment, unsettled()) {
-		if err = sleep.For(ctx, registrationTime/2); err == nil {
-			r.Queues, r.Record, err = w.temporal.queues(ctx, w.req.Deployment, w.req.Version.BuildID, false)
+	settled := slices.Concat(withWorkflowTasks(r.Queues), wire.QueueNames(r.Serving))
+	for i, q := range r.Queues {
+		if q.Polled && !slices.Contains(settled, q.Name) && w.temporal.mayInherit(ctx, w.req.Deployment, []string{q.Name}) {
+			r.Queues[i].Polled = false
 		}
 	}
-	return err
 }
 
 // findUnversioned treats unversioned workers as a build whose queues are those

@@ -157,26 +157,27 @@ func TestNewVersionRegistersAllItsQueuesBeforeItCanTakeAnotherDeployments(t *tes
 	}
 }
 
-func TestFirstBuildThatRegistersItsActivitiesFirstIsStillReplayed(t *testing.T) {
+func TestFirstBuildIsNotReadyWhileItMayYetRegisterForOpenWorkflows(t *testing.T) {
 	for name, tc := range map[string]struct {
-		server     lateWorker
-		mayInherit bool
-		calls      string
+		server            lateWorker
+		ready, mayInherit bool
 	}{
-		"with an open workflow":            {lateWorker{halves: 2, open: 1}, true, "deployment v2 count v2 count v2 queue queue count"},
-		"with none":                        {lateWorker{halves: 2}, false, "deployment v2 count queue"},
-		"a build that only has activities": {lateWorker{halves: 2, open: 1, age: slowRegistrationTime}, false, "deployment v2 queue"},
+		"only its activities have registered": {lateWorker{halves: 1, open: 1}, false, false},
+		"both have registered":                {lateWorker{open: 1}, true, true},
+		"no workflow is open":                 {lateWorker{halves: 1}, true, false},
+		"it has no workflows":                 {lateWorker{halves: 1, open: 1, age: slowRegistrationTime}, true, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tc.server.activitiesFirst = true
+			req := wire.AwaitRequest{Deployment: "orders", Version: wire.VersionRef{BuildID: "v2"}, Needs: wire.Needs{Inheritance: true}}
 			found, err := inActivity(t, nil, func(ctx context.Context, api *temporalAPI) (wire.Readiness, error) {
 				api.WorkflowServiceClient = &tc.server
-				return (&activities{temporal: api}).awaitWorkers(ctx, wire.AwaitRequest{Deployment: "orders", Version: wire.VersionRef{BuildID: "v2"}, Needs: wire.Needs{Inheritance: true}})
+				return (&activities{temporal: api}).awaitWorkers(ctx, req)
 			})
 			require.NoError(t, err)
+			require.Equal(t, tc.ready, readiness.Assess(req.Version, req.Needs, found).Ready)
 			require.Equal(t, tc.mayInherit, found.MayInherit)
-			require.Equal(t, tc.calls, strings.Join(tc.server.calls, " "))
 		})
 	}
 }
