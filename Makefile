@@ -51,8 +51,10 @@ build:
 demo: build
 	bin/tenure demo
 
+# The two longest packages start first, and the others run beside them.
+# Collecting garbage less often trades memory for time.
 test:
-	$(TEST) -tags $(TAGS),contract -p 2 ./...
+	GOGC=400 $(TEST) -tags $(TAGS),contract -p 3 ./internal/testing/stories ./workflows ./...
 
 # Random runs of the simulator, on every core. Each has the seed after that of the one before.
 soak:
@@ -75,9 +77,9 @@ test-start-dev:
 test-production:
 	.ci/production-server.sh run $(MAKE) --no-print-directory --keep-going --jobs 2 production-stories production-contract
 
-# Without a package argument, go test shows which stories kept the embedded server.
+# Without a package argument, go test shows which stories kept the embedded server. All share one server, which carries fewer at once.
 production-stories: production-stores
-	cd internal/testing/stories && $(TEST) -tags $(TAGS),production -count 1 -run '$(STORIES)'
+	cd internal/testing/stories && $(TEST) -tags $(TAGS),production -count 1 -parallel 9 -run '$(STORIES)'
 
 production-contract: production-stores
 	$(TEST) -tags $(TAGS),contract -count 1 -run '^TestModelKeepsTheServersContract$$' ./workflows

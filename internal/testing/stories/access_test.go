@@ -88,6 +88,7 @@ func TestCarriedStateFromAnApplicationLocksNoVersion(t *testing.T) {
 }
 
 func TestSerialFromElsewhereLocksNoVersion(t *testing.T) {
+	t.Parallel()
 	for label, serial := range map[string]func() int64{
 		"the highest there is":      func() int64 { return math.MaxInt64 },
 		"above all of the workflow": func() int64 { return time.Now().UnixMicro() },

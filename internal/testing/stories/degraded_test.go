@@ -167,6 +167,7 @@ func TestSleepersThatWakeOnCodeWhichCannotReplayThemAreDegraded(t *testing.T) {
 }
 
 func TestSaturatedWorkerIsNoFault(t *testing.T) {
+	t.Parallel()
 	for _, heartbeat := range []string{"2s", "-1s"} {
 		t.Run("heartbeat "+heartbeat, func(t *testing.T) {
 			s := begin(t)
@@ -190,6 +191,7 @@ func TestSaturatedWorkerIsNoFault(t *testing.T) {
 }
 
 func TestStoppedBuildGetsItsWorkersBackWithNoProbe(t *testing.T) {
+	t.Parallel()
 	for label, need := range map[string]func(*story){
 		"a person makes it current": func(s *story) { s.setCurrent("v1") },
 		"work is pinned to it":      func(s *story) { s.pin("v1") },

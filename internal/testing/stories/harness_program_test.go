@@ -19,7 +19,7 @@ type program struct {
 // user's can point it at another server.
 func startProgram(home string, env []string, path string, args ...string) (*program, error) {
 	p := &program{cmd: exec.Command(path, args...), ended: make(chan struct{})}
-	p.cmd.Env = append([]string{"HOME=" + home, "PATH=" + os.Getenv("PATH")}, env...)
+	p.cmd.Env = append([]string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "GOGC=" + os.Getenv("GOGC")}, env...)
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: processGroup}
 	if err := p.cmd.Start(); err != nil {

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	storiesAtOnce = 9
+	storiesAtOnce = 12
 	// storiesPerServer is low because a server has one connection to its SQLite.
 	storiesPerServer = 3
 )
