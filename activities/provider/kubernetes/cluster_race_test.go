@@ -43,7 +43,7 @@ func TestClusterDeploymentThatLosesItsMarkMidWriteIsLeftAlone(t *testing.T) {
 	r := newRig(t)
 	r.up(r.settings("", "", ""), 1)
 	r.interrupt(http.MethodPut, func() { r.edit(`{"metadata": {"labels": {"tenure/version": null}}}`) })
-	require.ErrorContains(t, r.send(provider.Zero, nil), "lost its mark")
+	require.ErrorContains(t, r.send(provider.Zero, nil), "removed Tenure's labels")
 	require.Equal(t, 1, replicas(r.deployment()))
 	_, err := r.Validate(t.Context(), r.w.Version)
 	require.ErrorContains(t, err, "exists without Tenure's mark")
