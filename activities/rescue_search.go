@@ -51,7 +51,7 @@ func (r *rescuer) query(queues []string) string {
 	deployment, from := r.req.Deployment, r.req.From
 	spellings := []string{deployment + ":" + from, deployment + "." + from}
 	elsewhere := visibility.NotIn("TemporalWorkerDeploymentVersion", spellings)
-	ranThere := visibility.In("TemporalUsedWorkerDeploymentVersions", spellings) + " AND " + elsewhere
+	ranThere := visibility.In(visibility.UsedVersionsAttribute, spellings) + " AND " + elsewhere
 	which, when := visibility.OnVersions(deployment, from), isNotClosed
 	switch r.req.Search {
 	case wire.SearchReset:

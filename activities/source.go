@@ -101,11 +101,14 @@ func listed(page []*workflowpb.WorkflowExecutionInfo, haveProblems bool) []surve
 			_ = converter.GetDefaultDataConverter().FromPayload(info.GetSearchAttributes().GetIndexedFields()[name], &value)
 			return value
 		}
+		var used []string
+		_ = converter.GetDefaultDataConverter().FromPayload(info.GetSearchAttributes().GetIndexedFields()[visibility.UsedVersionsAttribute], &used) // Likewise.
 		workflows[i] = survey.Workflow{
 			ID: info.GetExecution().GetWorkflowId(), RunID: info.GetExecution().GetRunId(), Type: info.GetType().GetName(), Queue: info.GetTaskQueue(),
 			Deployment: attribute(visibility.DeploymentAttribute), Version: attribute(visibility.VersionAttribute),
 			AutoUpgrade: attribute(visibility.BehaviorAttribute) == "AutoUpgrade", HasProblem: haveProblems,
-			Status: survey.StatusNamed(info.GetStatus().String()), Began: info.GetExecutionTime().AsTime(), Ended: info.GetCloseTime().AsTime(),
+			WasMoved: attribute(visibility.BehaviorAttribute) == "Pinned" && len(used) > 1,
+			Status:   survey.StatusNamed(info.GetStatus().String()), Began: info.GetExecutionTime().AsTime(), Ended: info.GetCloseTime().AsTime(),
 		}
 	}
 	return workflows

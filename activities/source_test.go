@@ -14,9 +14,11 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/converter"
 	"google.golang.org/grpc"
 
 	"github.com/tenure/tenure/internal/survey"
+	"github.com/tenure/tenure/internal/visibility"
 )
 
 // byQueue has one workflow on each of the queues q0 to q99, and more than a page on the queue busy.
@@ -68,4 +70,16 @@ func TestSurveysAtOnceShareTheirListsAndEachGetsOnlyItsOwn(t *testing.T) {
 			require.LessOrEqual(t, server.calls.Load(), mostCalls)
 		})
 	}
+}
+
+func TestOnlyAPinnedWorkflowThatRanOnSeveralVersionsWasMoved(t *testing.T) {
+	wasMoved := func(behavior string, used ...string) bool {
+		payloads, err := converter.GetDefaultDataConverter().ToPayloads(behavior, used)
+		require.NoError(t, err)
+		fields := map[string]*commonpb.Payload{visibility.BehaviorAttribute: payloads.Payloads[0], visibility.UsedVersionsAttribute: payloads.Payloads[1]}
+		return listed([]*workflowpb.WorkflowExecutionInfo{{SearchAttributes: &commonpb.SearchAttributes{IndexedFields: fields}}}, false)[0].WasMoved
+	}
+	assert.True(t, wasMoved("Pinned", "orders:v2", "orders:v1"))
+	assert.False(t, wasMoved("Pinned", "orders:v1"))
+	assert.False(t, wasMoved("AutoUpgrade", "orders:v1", "orders:v2"))
 }

@@ -20,8 +20,6 @@ const (
 	pageSize = 1000
 	// maxSearches bounds the calls of each search for what the first pages lack.
 	maxSearches = 16
-	// usedVersions lists every version that has completed a task of a workflow.
-	usedVersions = "TemporalUsedWorkerDeploymentVersions"
 )
 
 // Workflow is an open workflow whose history may be replayed. Type and Queue may be left to its history to tell.
@@ -122,7 +120,7 @@ func workflowOf(info *workflowpb.WorkflowExecutionInfo) Workflow {
 		Queue: info.GetTaskQueue(), started: info.GetStartTime().AsTime(),
 	}
 	fields := info.GetSearchAttributes().GetIndexedFields()
-	w.version, w.versions = decoded[string](fields[visibility.VersionAttribute]), decoded[[]string](fields[usedVersions])
+	w.version, w.versions = decoded[string](fields[visibility.VersionAttribute]), decoded[[]string](fields[visibility.UsedVersionsAttribute])
 	return w
 }
 

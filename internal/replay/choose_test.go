@@ -55,7 +55,7 @@ func (x *index) List(_ context.Context, query string, size int32, page []byte) (
 		used, _ := converter.GetDefaultDataConverter().ToPayload(w.versions)
 		infos = append(infos, &workflowpb.WorkflowExecutionInfo{
 			Execution: &commonpb.WorkflowExecution{WorkflowId: w.ID, RunId: w.ID}, Type: &commonpb.WorkflowType{Name: w.Type}, StartTime: timestamppb.New(w.started),
-			SearchAttributes: &commonpb.SearchAttributes{IndexedFields: map[string]*commonpb.Payload{visibility.VersionAttribute: version, usedVersions: used}},
+			SearchAttributes: &commonpb.SearchAttributes{IndexedFields: map[string]*commonpb.Payload{visibility.VersionAttribute: version, visibility.UsedVersionsAttribute: used}},
 		})
 	}
 	return infos, next, nil

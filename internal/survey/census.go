@@ -53,7 +53,8 @@ func (t *typeSample) add(w *Workflow) {
 	if len(t.runs) < enoughRuns {
 		t.runs[w.RunID] = true
 	}
-	if w.Status&Finished != 0 && len(t.durations) < keptRuns {
+	// One that was moved may have been stuck on another build, so its time says nothing of this one.
+	if w.Status&Finished != 0 && !w.WasMoved && len(t.durations) < keptRuns {
 		t.durations = append(t.durations, w.duration())
 	}
 	if t.firstEnded.IsZero() || w.Ended.Before(t.firstEnded) {

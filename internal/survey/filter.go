@@ -50,6 +50,8 @@ type Workflow struct {
 	// Deployment and Version are empty until it has got through a task on a versioned worker.
 	Deployment, Version string
 	AutoUpgrade         bool
+	// WasMoved is true for a pinned workflow that has run on several versions, as after a rescue.
+	WasMoved bool
 	// HasProblem is true once Temporal reports that its task keeps failing.
 	HasProblem bool
 	Status     Status

@@ -11,6 +11,8 @@ const (
 	DeploymentAttribute = "TemporalWorkerDeployment"
 	VersionAttribute    = "TemporalWorkerDeploymentVersion"
 	BehaviorAttribute   = "TemporalWorkflowVersioningBehavior"
+	// UsedVersionsAttribute lists every version that has completed a task of the workflow.
+	UsedVersionsAttribute = "TemporalUsedWorkerDeploymentVersions"
 )
 
 // Moment writes a time for a comparison.
