@@ -59,6 +59,10 @@ func play(t tester, sc script, dir secrets.Dir, seen map[string]int) {
 	p.sim = newSim(t, func(w *world) {
 		w.seen, w.secrets, w.secret, w.echo = seen, dir, []byte(theSecret), " with "+theSecret
 		w.checks["Smoke"], w.neighbours, w.fail = "ok", []string{takenBuild}, p.failCall
+		if len(sc.moves)%8 == 0 {
+			// Otherwise a gate would seldom meet a failure.
+			w.checks["Smoke"] = "wrong"
+		}
 		sc.setting.apply(w)
 	})
 	if sc.setting.Watched {
