@@ -38,7 +38,7 @@ func (c *Client) Compute(ctx context.Context, name, buildID string) (api.Compute
 		return api.Compute{}, err
 	}
 	if compute == nil {
-		return api.Compute{}, fmt.Errorf("compute of build %q in deployment %q %w: its status lists the versions, and one that Tenure only found has no settings on record", buildID, name, ErrNotFound)
+		return api.Compute{}, fmt.Errorf("compute of build %q in deployment %q %w: look for the build in `tenure status`; Tenure has settings only for the versions that it manages", buildID, name, ErrNotFound)
 	}
 	return *compute, nil
 }

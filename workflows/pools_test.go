@@ -138,6 +138,15 @@ func TestLivePoolFollowsItsBacklogFromZeroAndBack(t *testing.T) {
 	require.Empty(t, s.events(api.EventDegraded))
 }
 
+func TestLivePoolThatIsKeptAwakeSaysSo(t *testing.T) {
+	s := withPools(t, fromZeroTo(8))
+	s.untilHeavy(15*time.Minute, "v1", 0)
+	s.do(api.CommandWake, `{"buildId": "v1"}`)
+	s.run(20 * time.Minute)
+	require.Contains(t, s.version("v1").Pools[1].Sizing, "`tenure wake`")
+	s.untilHeavy(30*time.Minute, "v1", 0)
+}
+
 func TestLivePoolThatCannotWakeSaysSo(t *testing.T) {
 	s := withPools(t, fromZeroTo(8))
 	s.untilHeavy(15*time.Minute, "v1", 0)

@@ -98,7 +98,7 @@ func (a *app) logSourceOf(f logsFlags, v provider.Version, compute api.Compute) 
 				dirs = append(dirs, ofServe)
 			}
 		}
-		return logSource{processLogs(dirs, v), "in " + strings.Join(dirs, " or ") + ": run this on the control plane's host, with its --state-dir"}, nil
+		return logSource{processLogs(dirs, v), "in " + strings.Join(dirs, " or ") + ": run this on the control plane's host, with its --state-dir, or in the folder where `tenure dev` runs"}, nil
 	case api.ProviderKubernetes:
 		config, namespace, err := loadKubeconfig(f.kubeconfig)
 		if err != nil {

@@ -97,7 +97,7 @@ func (a *app) runReplay(ctx context.Context, f replayFlags, name string, command
 	case err != nil:
 		return err
 	case !hasCurrent:
-		return badCall("namespace %q has no deployment %s with a current build, so its task queues are not known: check the name and --namespace", a.conn.namespace(), name)
+		return badCall("namespace %q has no deployment %s with a current build, so its task queues are not known: check the name and --namespace. A first build is replayed only during its rollout", a.conn.namespace(), name)
 	}
 
 	var workers []*local.Worker

@@ -23,6 +23,9 @@ func TestAnswersAreReadAndLoseTheirData(t *testing.T) {
 		goLead + `extra replay command for StartChildWorkflowExecution: (Attributes:&{workflow_type:{name:"Receipt"} input:{payloads:{data:"secret"}}})`: {
 			outcome: Broken, message: goLead + "extra replay command for StartChildWorkflowExecution Receipt",
 		},
+		"[TMPRL1100] lookup failed for scheduledEventID to activityID: scheduleEventID: 5, activityID: secret": {
+			outcome: Broken, message: "[TMPRL1100] lookup failed for scheduledEventID to activityID: the history schedules an activity that the code does not schedule there",
+		},
 		"[TMPRL1100] code executed local activity A, but history event found B, markerData: secret": {
 			outcome: Broken, message: "[TMPRL1100] code executed local activity A, but history event found B",
 		},

@@ -11,6 +11,9 @@ import (
 
 const maxMessageBytes = 400
 
+// lookupFailure begins a message of the Go SDK that makes no sense once its ids are cut off.
+const lookupFailure = "lookup failed for scheduledEventID to activityID"
+
 var (
 	// dump matches where the Go SDK begins to print an event or a command, and nameInDump the type that it is about, which comes before any payload.
 	dump       = regexp.MustCompile(`(\w+): \(`)
@@ -31,6 +34,9 @@ var (
 func withoutValues(message string) string {
 	const second = ", replay command is "
 	_, message, _ = strings.Cut(message, nondeterminismCode)
+	if strings.HasPrefix(strings.TrimSpace(message), lookupFailure) {
+		return nondeterminismCode + " " + lookupFailure + ": the history schedules an activity that the code does not schedule there"
+	}
 	parts := []string{message}
 	if i := strings.Index(message, second); i >= 0 && strings.Contains(message[:i], "history event is ") {
 		parts = []string{message[:i], message[i+len(second):]}

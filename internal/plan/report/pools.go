@@ -55,6 +55,8 @@ func whySize(v *wire.Version, pool wire.Pool) string {
 		return "it sleeps until it has work"
 	case c.Why == wire.SizingLeast && c.Live != nil && v.RangeOf(pool.Name).Min == 0 && !c.HasNoWorkflows:
 		return "it keeps one worker in spite of scale.min, since it polls for workflow tasks or has yet to show that it does not"
+	case c.Why == wire.SizingLeast && c.Live != nil && v.RangeOf(pool.Name).Min == 0:
+		return "it keeps one worker in spite of scale.min, until the rollout, rescue or `tenure wake` that needs it has ended"
 	case c.Why == wire.SizingLeast:
 		return "it has as few workers as it may"
 	case c.Why == wire.SizingUnheard:

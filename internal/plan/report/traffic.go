@@ -74,7 +74,7 @@ func Roughly(d time.Duration) string {
 
 // TooFewClosed adds to a comparison how many closed workflows a pass takes.
 func TooFewClosed(compared string, needed, closed int64) string {
-	return fmt.Sprintf("%s; a pass takes %d closed ones, and it has %d", compared, needed, closed)
+	return fmt.Sprintf("%s; a verdict of Pass needs %d closed workflows, and it has %d", compared, needed, closed)
 }
 
 // FailsMost adds to a comparison why it is no pass, though the build is no worse than its baseline.
