@@ -255,7 +255,7 @@ func (r *recording) otherStarts() {
 	defer releaser.Stop()
 	for _, stage := range []struct{ name, build, failure string }{
 		{"pipeline", r.build("v2", `"rollout": {"bake": "0s"}`), ""},
-		{"pipeline-refused", fmt.Sprintf(`"name": %q, "buildId": "v3", "compute": {"acme": {}}`, r.name), "is not on"},
+		{"pipeline-refused", fmt.Sprintf(`"name": %q, "buildId": "v3", "compute": {"acme": {}}`, r.name), "is not turned on"},
 		{"pipeline-failed", fmt.Sprintf(`"name": %q, "buildId": "v3", "compute": {"external": {}}, "rollout": {"deadline": "1s"}`, r.name), "deadline"},
 	} {
 		run, err := r.temporal.ExecuteWorkflow(r.t.Context(), client.StartWorkflowOptions{ID: stage.name, TaskQueue: "releases"},
