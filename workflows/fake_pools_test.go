@@ -251,7 +251,11 @@ func (f fakeProvider) removeHeavy(call string, v provider.Version) error {
 
 // checkEveryPoolPolls checks a write that is about to give a build traffic.
 func (w *world) checkEveryPoolPolls(call, build string, decidedAt time.Time) {
-	if c := w.compute[build]; c != nil && c.Pools != nil && w.polls[poller{build, renderQueue}].Before(decidedAt.Add(-freshFor-pollerTTL)) {
+	c := w.compute[build]
+	if c == nil {
+		return
+	}
+	if _, hasHeavy := c.Pools["heavy"]; hasHeavy && w.polls[poller{build, renderQueue}].Before(decidedAt.Add(-freshFor-pollerTTL)) {
 		w.breaks("no traffic without pollers: %s, though its pool heavy does not poll", call)
 	}
 }
