@@ -12,8 +12,8 @@ import (
 
 const (
 	// The queues of sleeping pools, and of those that are sized by their backlog, are read every urgentPeriod, or as often as urgentGap
-	// between the reads of a whole fleet allows. Temporal caches the answer for 5 s, so every second read is fresh.
-	urgentPeriod = 3 * time.Second
+	// between the reads of a whole fleet allows. Temporal caches the answer for 5 s, so every second read is fresh, even after one that was a dispatchGap late.
+	urgentPeriod = 2800 * time.Millisecond
 	urgentGap    = 100 * time.Millisecond
 	// loadPeriod is for the other pools, and for spare workers. A task shows in a queue's rates for a little longer than this.
 	loadPeriod = 30 * time.Second
@@ -40,6 +40,18 @@ func (d *deployment) loadsPeriod(size fleetSize) time.Duration {
 	default:
 		return 0
 	}
+}
+
+// untilUrgentRead returns the time until the queues of some pool are next due for an urgent read, up to a limit.
+func (w *Watcher) untilUrgentRead(limit time.Duration) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, d := range w.fleet {
+		if d.isOwn && d.hasUrgentLoads() {
+			limit = min(limit, d.checks[checkLoads].next.Sub(w.Now()))
+		}
+	}
+	return limit
 }
 
 // compareLoads returns the pools whose queues have news.

@@ -86,7 +86,7 @@ func (w *Watcher) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-w.nudged:
-		case <-time.After(2 * dispatchGap):
+		case <-time.After(w.untilUrgentRead(2 * dispatchGap)):
 		}
 	}
 }

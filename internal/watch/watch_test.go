@@ -32,6 +32,8 @@ type namespace struct {
 	// failures has the last workflow that failed in each deployment.
 	failures map[string]string
 
+	loadsReadAt []time.Time
+
 	reads   int
 	looks   map[string]int
 	wakes   map[string][]string
@@ -333,4 +335,24 @@ func TestFleetOnProbationIsLookedAtSeldomAndAFailureSoon(t *testing.T) {
 	})
 }
 
-func (*namespace) Loads(context.Context, string, []wire.LoadRequest) []wire.Load { return nil }
+func (n *namespace) Loads(context.Context, string, []wire.LoadRequest) []wire.Load {
+	n.with(func() { n.loadsReadAt = append(n.loadsReadAt, time.Now()) })
+	return nil
+}
+
+func TestQueuesOfASleepingVersionAreReadAtEvenGaps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNamespace(1)
+		n.memos["d0"].Watch.Loads = []wire.LoadRequest{{BuildID: "v0", For: wire.CallWork, IsUrgent: true}}
+		n.start(t)
+		time.Sleep(5 * time.Minute)
+		n.with(func() {
+			require.Greater(t, len(n.loadsReadAt), 90)
+			for i := 3; i < len(n.loadsReadAt); i++ {
+				// Any less, and the second would come from Temporal's cache too.
+				gap := n.loadsReadAt[i].Sub(n.loadsReadAt[i-2])
+				require.True(t, gap > 5*time.Second && gap <= 6100*time.Millisecond, "two reads took %s", gap)
+			}
+		})
+	})
+}
