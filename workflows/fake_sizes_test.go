@@ -128,6 +128,12 @@ func (w fakeProvider) resize(c *compute, to provider.Workload) {
 			}) {
 				w.breaks("nothing stranded: worker %d of %s is stopped while it runs an activity", n, to.BuildID)
 			}
+			// A task that it has just taken ends with it.
+			for _, t := range w.tasks {
+				if t.build == to.BuildID && t.worker == n && t.ended.IsZero() {
+					t.ended = w.now
+				}
+			}
 		}
 		for n := 0; len(c.kept) < to.Resize.Workers; n++ {
 			if !slices.Contains(c.kept, n) {

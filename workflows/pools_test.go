@@ -201,6 +201,18 @@ func TestRollbackWakesAPoolThatSleeps(t *testing.T) {
 	require.Equal(t, 1, s.heavyWorkers("v1"))
 }
 
+func TestRangeThatIsGuessedForOnePoolBindsNoOther(t *testing.T) {
+	s := withPools(t, fromZeroTo(8))
+	s.release("v1", runs(settings{Image: "v1", Replicas: 5}.withHeavy(fromZeroTo(8))))
+	s.addRenders("v1", 3, 24*time.Hour)
+	s.untilHeavy(5*time.Minute, "v1", 3)
+	s.terminate()
+	s.start()
+	s.apply("v2", pooled("v2", fromZeroTo(8)), `"rollout": {"strategy": "manual"}`)
+	s.run(time.Hour)
+	require.Equal(t, []any{"v1", 5, 3}, []any{s.current, s.workersOf("v1"), s.heavyWorkers("v1")})
+}
+
 func TestWorkersThatWereAddedOutlastTheWorkflow(t *testing.T) {
 	for name, act := range map[string]func(*sim){
 		"a termination": func(s *sim) { s.terminate(); s.start(); s.apply("v1", pooled("v1", fromZeroTo(8))) },

@@ -57,12 +57,23 @@ func (v *Version) takePools(seen *wire.Compute, f *Facts) {
 		}
 		pool := v.pool(c.Pool)
 		pool.Workers, pool.Elastic, pool.Full, pool.Most = api.Workers{Desired: c.Desired, Ready: c.Ready}, c.Elastic, c.Full, c.Most
-		if isFound := c.Resized && !pool.Written.IsResized && !v.compute.needsWrite; isFound && c.Full == 1 && v.sizeRange == (wire.Range{}) {
-			// An earlier workflow sized it, perhaps by its backlog. The range that it had is not kept with its compute.
-			if v.sizeRange = wire.RangeIn(f.Policy.Scale); v.sizeRange.Max < c.Desired && c.Desired > 1 {
-				v.sizeRange = wire.Range{Min: 1, Max: c.Desired}
-			}
+		if isFound := c.Resized && !pool.Written.IsResized && !v.compute.needsWrite; isFound && c.Full == 1 {
+			v.guessRange(pool, f)
 		}
+	}
+}
+
+// guessRange is for a pool that an earlier workflow has sized, perhaps by its backlog. The range that
+// it had is not kept with its compute. The guess must not bind the version's other pools.
+func (v *Version) guessRange(pool *wire.Pool, f *Facts) {
+	guess, desired := wire.RangeIn(f.Policy.Scale), pool.Workers.Desired
+	if guess.Max < desired && desired > 1 {
+		guess = wire.Range{Min: 1, Max: desired}
+	}
+	if pool.Name == "" {
+		v.sizeRange = cmp.Or(v.sizeRange, guess)
+	} else {
+		pool.GuessedRange = cmp.Or(pool.GuessedRange, guess)
 	}
 }
 

@@ -18,6 +18,8 @@ type Pool struct {
 	// Written is what the last write asked for, and Capacity what the next would.
 	Written  Size     `json:"written,omitzero"`
 	Capacity Capacity `json:"capacity,omitzero"`
+	// GuessedRange is that of a pool which was found with a size of Tenure's, while its settings are not known.
+	GuessedRange Range `json:"guessedRange,omitzero"`
 }
 
 // AreAsleep reports whether each of a version's pools waits for work with no worker.
@@ -57,6 +59,9 @@ func (s Setup) SettingsOf(pool string) api.Pool {
 
 // RangeOf returns within which bounds a pool is sized by its backlog, if it is.
 func (v *Version) RangeOf(pool string) Range {
+	if v.PoolSettings == nil {
+		return cmp.Or(v.Pool(pool).GuessedRange, v.Range)
+	}
 	own := v.SettingsOf(pool)
 	if !own.HasCount && !own.Scale.HasRange() {
 		return v.Range
