@@ -206,9 +206,10 @@ func TestRangeThatIsGuessedForOnePoolBindsNoOther(t *testing.T) {
 	s.release("v1", runs(settings{Image: "v1", Replicas: 5}.withHeavy(fromZeroTo(8))))
 	s.addRenders("v1", 3, 24*time.Hour)
 	s.untilHeavy(5*time.Minute, "v1", 3)
-	s.terminate()
-	s.start()
-	s.apply("v2", pooled("v2", fromZeroTo(8)), `"rollout": {"strategy": "manual"}`)
+	s.reset()
+	s.run(10 * time.Minute)
+	s.pin("v1")
+	s.do(api.CommandDelete, nil)
 	s.run(time.Hour)
 	require.Equal(t, []any{"v1", 5, 3}, []any{s.current, s.workersOf("v1"), s.heavyWorkers("v1")})
 }
