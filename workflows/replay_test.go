@@ -31,15 +31,15 @@ func inheriting(t *testing.T) *sim {
 }
 
 // replaysAs takes the place of the activity, since the model's workers have no code.
-func (s *sim) replaysAs(status api.ReplayStatus, err error) {
+func (s *sim) replaysAs(status api.ReplayStatus) {
 	s.activities[wire.Replay.Activity()] = reflect.ValueOf(func(context.Context, wire.ReplayRequest) (wire.Replayed, error) {
-		return wire.Replayed{Status: status, IsTidy: true}, err
+		return wire.Replayed{Status: status, IsTidy: true}, nil
 	})
 }
 
 // slowReplay has the rollout of v2 wait for a replay that will find a break in four minutes.
 func (s *sim) slowReplay(extra ...string) {
-	s.replaysAs(replayBreaks, nil)
+	s.replaysAs(replayBreaks)
 	s.once("Replay", mishap{slow: 4 * time.Minute})
 	s.apply("v2", extra...)
 	s.untilStarted("Replay")
@@ -57,7 +57,7 @@ func TestBreakFailsTheRolloutBeforeTheGateAndAnyTraffic(t *testing.T) {
 	require.Empty(t, s.runsOf("Smoke"))
 	require.NotEmpty(t, s.version("v2").Marked)
 
-	s.replaysAs(replayPasses, nil)
+	s.replaysAs(replayPasses)
 	s.checks["Smoke"] = "ok"
 	s.do(api.CommandRetry, nil)
 	require.Equal(t, "v2 replays 5 of 9 open workflows; the limit left 4 out", s.reach(api.PhaseReady).Replay.Message)
@@ -70,7 +70,7 @@ func TestFirstBuildReplaysTheWorkflowsOfUnversionedWorkers(t *testing.T) {
 			s := newSim(t)
 			s.outsiders[""] = polled
 			s.workflows = append(s.workflows, &execution{started: s.now.Add(-time.Hour), unattributed: true, unversioned: true})
-			s.replaysAs(replayBreaks, nil)
+			s.replaysAs(replayBreaks)
 			s.apply("v1")
 			require.Equal(t, api.ReasonReplayFailed, s.reach(api.PhaseFailed).Reason)
 			require.Empty(t, s.routingWrites())
@@ -160,7 +160,7 @@ func TestReplayThatNobodyWaitsForIsDroppedAndTidiedUp(t *testing.T) {
 func TestVerdictOnOneBuildIsNeverTakenForAnother(t *testing.T) {
 	s := inheriting(t)
 	s.slowReplay()
-	s.replaysAs(replayPasses, nil)
+	s.replaysAs(replayPasses)
 	s.apply("v3", noBake)
 	s.until(time.Minute, "the promotion", func() bool { return s.current == "v3" })
 	require.Equal(t, "v3 replays 5 of 9 open workflows; the limit left 4 out", s.reach(api.PhaseReady).Replay.Message)

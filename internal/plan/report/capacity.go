@@ -64,7 +64,7 @@ func CannotWake(buildID, pool, cause string) api.Event {
 
 // HandingOver tells that a pool gets workers for the traffic that it is about to gain.
 func HandingOver(buildID, pool string, share, of int) api.Event {
-	return event(api.EventResized, buildID, "bringing %s up to %d workers, for its share of the traffic that %d workers serve now", PoolName(buildID, pool), share, of)
+	return event(api.EventResized, buildID, "bringing %s up to %d workers, for its share of the traffic that is now served by %s", PoolName(buildID, pool), share, words.Count(of, "worker"))
 }
 
 // TooFewForShare says why a build gets no more traffic for now.

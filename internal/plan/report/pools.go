@@ -34,6 +34,17 @@ func isTakingBack(c wire.Capacity) bool {
 	return c.Why == wire.SizingShrinks && c.Live != nil && !c.Live.Growth.RetryAt.IsZero()
 }
 
+func whyNoFewer(c wire.Capacity, bounds wire.Range) string {
+	switch {
+	case c.Live == nil || bounds.Min > 0:
+		return "it has as few workers as it may"
+	case c.HasNoWorkflows:
+		return "it keeps one worker in spite of scale.min, until the rollout, rescue or `tenure wake` that needs it has ended"
+	default:
+		return "it keeps one worker in spite of scale.min, since it polls for workflow tasks or has yet to show that it does not"
+	}
+}
+
 // whySize says why a pool has another size than its settings give, or why it has not shrunk.
 func whySize(v *wire.Version, pool wire.Pool) string {
 	switch c := pool.Capacity; {
@@ -53,12 +64,8 @@ func whySize(v *wire.Version, pool wire.Pool) string {
 		return Because(fmt.Sprintf("it is shrinking to %d, as heartbeats show workers idle", c.Workers), v.Retry.Error)
 	case c.IsAsleep():
 		return "it sleeps until it has work"
-	case c.Why == wire.SizingLeast && c.Live != nil && v.RangeOf(pool.Name).Min == 0 && !c.HasNoWorkflows:
-		return "it keeps one worker in spite of scale.min, since it polls for workflow tasks or has yet to show that it does not"
-	case c.Why == wire.SizingLeast && c.Live != nil && v.RangeOf(pool.Name).Min == 0:
-		return "it keeps one worker in spite of scale.min, until the rollout, rescue or `tenure wake` that needs it has ended"
 	case c.Why == wire.SizingLeast:
-		return "it has as few workers as it may"
+		return whyNoFewer(c, v.RangeOf(pool.Name))
 	case c.Why == wire.SizingUnheard:
 		return "it does not shrink, since not all of its workers send heartbeats"
 	case c.Why == wire.SizingBusy:
