@@ -58,3 +58,11 @@ func TestFirstArtifactThatWorkersShowIsKeptAndPinned(t *testing.T) {
 	require.Equal(t, "first", c.Artifact)
 	require.False(t, c.needsWrite)
 }
+
+func TestResetForgetsThatADeletedDeploymentsCodeWasToBeDiscarded(t *testing.T) {
+	s := newSet()
+	v := s.Manage("v1", nil)
+	v.compute.Provider, v.compute.leftover = "process", &wire.VersionRef{BuildID: "v1"}
+	s.DropIntentions()
+	require.Nil(t, v.Stored().Leftover)
+}
