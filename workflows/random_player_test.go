@@ -161,6 +161,8 @@ func (p *player) resetWorkflow() {
 	}
 	p.checkStep()
 	p.seen["fault: a reset"]++
+	// As it ends, the old run may still start a job, which the old ledger must judge.
+	p.terminate()
 	sent, handed, keepManager := p.sent, p.handed, p.keepManager
 	p.newLedger()
 	for _, c := range sent {
