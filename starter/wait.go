@@ -51,7 +51,7 @@ func (c *Client) WaitProbed(ctx context.Context, name string, opts WaitOptions) 
 	return c.follow(ctx, name, opts, func(u news) (bool, error) { return !u.Status.Probing, nil })
 }
 
-// WaitAwake waits until a build has a worker ready. It fails with [ErrFailed] if the build cannot wake.
+// WaitAwake waits until each pool of a build has a worker ready. It fails with [ErrFailed] if the build cannot wake.
 func (c *Client) WaitAwake(ctx context.Context, name, buildID string, opts WaitOptions) (api.Status, error) {
 	return c.follow(ctx, name, opts, func(u news) (bool, error) {
 		for _, event := range u.fresh {
@@ -59,9 +59,15 @@ func (c *Client) WaitAwake(ctx context.Context, name, buildID string, opts WaitO
 				return true, fmt.Errorf("the wake of %q %w: %s", name, ErrFailed, event.Message)
 			}
 		}
-		return slices.ContainsFunc(u.Status.Versions, func(v api.VersionStatus) bool {
-			return v.BuildID == buildID && (v.OnDemand || v.Workers != nil && v.Workers.Desired > 0 && v.Workers.Ready > 0)
-		}), nil
+		return slices.ContainsFunc(u.Status.Versions, func(v api.VersionStatus) bool { return v.BuildID == buildID && isAwake(v) }), nil
+	})
+}
+
+// isAwake reports whether a version can take every kind of task. A pool whose settings give it no worker is not waited for.
+func isAwake(v api.VersionStatus) bool {
+	hasWorker := v.Workers != nil && v.Workers.Desired > 0 && v.Workers.Ready > 0
+	return v.OnDemand || hasWorker && !slices.ContainsFunc(v.Pools, func(pool api.PoolStatus) bool {
+		return pool.Asleep || pool.Workers.Desired > 0 && pool.Workers.Ready == 0
 	})
 }
 

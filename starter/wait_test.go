@@ -270,3 +270,32 @@ func TestWaitQueriesOnlyWhenTheHistoryHasGrown(t *testing.T) {
 		require.GreaterOrEqual(t, time.Since(began), time.Hour)
 	})
 }
+
+func TestWaitAwakeWaitsForEveryPool(t *testing.T) {
+	up, starting := api.PoolStatus{Workers: api.Workers{Desired: 1, Ready: 1}}, api.PoolStatus{Workers: api.Workers{Desired: 1}}
+	for name, tc := range map[string]struct {
+		pools []api.PoolStatus
+		want  error
+	}{
+		"both have a worker":       {[]api.PoolStatus{up, up}, nil},
+		"one still starts":         {[]api.PoolStatus{up, starting}, context.DeadlineExceeded},
+		"one still sleeps":         {[]api.PoolStatus{up, {Asleep: true}}, context.DeadlineExceeded},
+		"one is set to no workers": {[]api.PoolStatus{up, {}}, nil},
+		"both are scaled down":     {[]api.PoolStatus{{}, {}}, context.DeadlineExceeded},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withFrontend(t, func(t *testing.T, f *frontend, c *starter.Client) {
+				version := api.VersionStatus{BuildID: "v1", Pools: tc.pools, Workers: &api.Workers{}}
+				for _, pool := range tc.pools {
+					version.Workers.Desired += pool.Workers.Desired
+					version.Workers.Ready += pool.Workers.Ready
+				}
+				f.onQuery = func(string, string, *commonpb.Payloads) (any, error) {
+					return api.Progress{Status: api.Status{Name: "orders", Phase: api.PhaseReady, Versions: []api.VersionStatus{version}}}, nil
+				}
+				_, err := c.WaitAwake(within(t, time.Minute), "orders", "v1", starter.WaitOptions{})
+				require.ErrorIs(t, err, tc.want)
+			})
+		})
+	}
+}

@@ -37,7 +37,7 @@ func (a *app) wake() *cobra.Command {
 		return api.Wake{BuildID: buildID, For: new(api.Duration(length)), Request: req}
 	})
 	isUp := func(w waiter, ctx context.Context) error { return w.awake(ctx, buildID) }
-	cmd := a.command(action{send, isUp, "wait until the build has a worker ready"}, &cobra.Command{
+	cmd := a.command(action{send, isUp, "wait until each pool of the build has a worker ready"}, &cobra.Command{
 		Use:   "wake NAME BUILD",
 		Short: "Give a sleeping, scaled-down or retired version a worker",
 		Long: `Give a sleeping, scaled-down or retired version a worker for a while, so that
