@@ -18,23 +18,17 @@ import (
 // versionLoads returns the work on each of the pools, in their order. One call for each task queue covers
 // all of them. That form is deprecated, so a version of which it says nothing is described by itself.
 func (t *temporalAPI) versionLoads(ctx context.Context, deployment string, requests []wire.LoadRequest) []wire.Load {
-	onQueue := map[string][]string{}
-	for _, req := range requests {
-		for _, queue := range req.Queues {
-			if !req.Measure && !slices.Contains(onQueue[queue], deployment+":"+req.BuildID) {
-				onQueue[queue] = append(onQueue[queue], deployment+":"+req.BuildID)
-			}
-		}
-	}
-	described := map[string]map[string]*taskqueuepb.TaskQueueVersionInfo{}
-	for _, queue := range slices.Sorted(maps.Keys(onQueue)) {
-		described[queue] = t.describeVersionsOn(ctx, queue, onQueue[queue])
+	described := map[bool]versionsByQueue{}
+	for _, areNew := range []bool{false, true} {
+		described[areNew] = t.describeQueues(ctx, deployment, slices.DeleteFunc(slices.Clone(requests), func(req wire.LoadRequest) bool {
+			return req.Measure || req.IsNew != areNew
+		}))
 	}
 	var loads []wire.Load
 	for _, req := range requests {
 		load, isWhole := wire.Load{BuildID: req.BuildID, Pool: req.Pool}, len(req.Queues) > 0
 		for _, queue := range req.Queues {
-			types := described[queue][deployment+":"+req.BuildID].GetTypesInfo()
+			types := described[req.IsNew][queue][deployment+":"+req.BuildID].GetTypesInfo()
 			isWhole = isWhole && len(types) > 0
 			for _, info := range types {
 				isWhole = isWhole && info.GetStats() != nil
@@ -47,6 +41,25 @@ func (t *temporalAPI) versionLoads(ctx context.Context, deployment string, reque
 		loads = append(loads, load)
 	}
 	return loads
+}
+
+// versionsByQueue has what Temporal says of each version on each task queue.
+type versionsByQueue map[string]map[string]*taskqueuepb.TaskQueueVersionInfo
+
+func (t *temporalAPI) describeQueues(ctx context.Context, deployment string, requests []wire.LoadRequest) versionsByQueue {
+	onQueue := map[string][]string{}
+	for _, req := range requests {
+		for _, queue := range req.Queues {
+			if version := deployment + ":" + req.BuildID; !slices.Contains(onQueue[queue], version) {
+				onQueue[queue] = append(onQueue[queue], version)
+			}
+		}
+	}
+	described := versionsByQueue{}
+	for _, queue := range slices.Sorted(maps.Keys(onQueue)) {
+		described[queue] = t.describeVersionsOn(ctx, queue, onQueue[queue])
+	}
+	return described
 }
 
 // describeVersionsOn returns nil if the call fails.

@@ -122,6 +122,16 @@ func (c *controlWorkflows) Wake(ctx context.Context, name, requestID string) err
 	return ignoreMissing(err)
 }
 
+// ReportLoads goes through the client, which is the only way to its codec, and which takes no request id.
+func (c *controlWorkflows) ReportLoads(ctx context.Context, name string, loads []wire.Load) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := c.others.wait(ctx); err != nil {
+		return err
+	}
+	return ignoreMissing(c.client.SignalWorkflow(ctx, c.site.WorkflowID(name), "", wire.Wake, loads))
+}
+
 // presenceTime is how long one poll for presence lasts. Temporal warns of much shorter ones.
 const presenceTime = 30 * time.Second
 

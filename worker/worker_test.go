@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/activities/provider"
 	"github.com/tenure/tenure/activities/provider/external"
+	"github.com/tenure/tenure/internal/plan/wire"
 	"github.com/tenure/tenure/internal/watch"
 )
 
@@ -45,6 +46,10 @@ func (wakeRecorder) Present(context.Context) ([]string, error)        { return n
 func (r wakeRecorder) Wake(_ context.Context, deployment, _ string) error {
 	r.woken <- deployment
 	return nil
+}
+
+func (r wakeRecorder) ReportLoads(ctx context.Context, deployment string, _ []wire.Load) error {
+	return r.Wake(ctx, deployment, "")
 }
 
 type burstyProvider struct{ external.Provider }

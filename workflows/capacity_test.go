@@ -115,6 +115,42 @@ func TestSleepingVersionWakesForItsWorkAndSleepsAgain(t *testing.T) {
 	}
 }
 
+func TestPoolWithNoWorkerWakesWhileEveryLookIsSlow(t *testing.T) {
+	slowLooks := func(job string) mishap {
+		if job == "ValidateProvider" || job == "CountPinnedWorkflows" {
+			return mishap{slow: 50 * time.Second}
+		}
+		return mishap{}
+	}
+	for name, setUp := range map[string]func(*testing.T) *sim{
+		"it sleeps": func(t *testing.T) *sim {
+			s, _ := asleep(t)
+			return s
+		},
+		"its autoscaler has taken the last": func(t *testing.T) *sim {
+			s, _ := drainingWith(t, settings{Elastic: true})
+			s.run(5 * time.Minute)
+			return s
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := setUp(t)
+			s.mishap = slowLooks
+			c := s.callOn("v1")
+			s.until(10*time.Second, "the work to be done", func() bool { return !c.served.IsZero() })
+		})
+	}
+}
+
+func TestReportedLoadWakesNothingUnlessItShowsWork(t *testing.T) {
+	s, _ := asleep(t)
+	s.writes = nil
+	s.signal(wire.Wake, []wire.Load{{BuildID: "v1"}, {BuildID: "v1", Error: "no answer"}, {BuildID: "v1", Pool: "gone", IsActive: true}, {BuildID: "v0", IsActive: true}})
+	s.signal(wire.Wake, `"v1"`)
+	s.run(time.Minute)
+	require.Empty(t, s.writes)
+}
+
 func TestWorkThatComesAsAVersionFallsAsleepIsDone(t *testing.T) {
 	for _, m := range []string{"before the write", "just after it"} {
 		t.Run(m, func(t *testing.T) {

@@ -90,6 +90,12 @@ func (s simWorkflows) Wake(_ context.Context, _, requestID string) error {
 	return nil
 }
 
+func (s simWorkflows) ReportLoads(_ context.Context, _ string, loads []wire.Load) error {
+	s.wakes = append(s.wakes, "")
+	s.signal(wire.Wake, loads)
+	return nil
+}
+
 func (simWorkflows) Announce(context.Context, string) {}
 
 // Present fails, so each replica watches everything, which is the worst case for wake-ups.

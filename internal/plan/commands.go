@@ -61,8 +61,7 @@ func plainHandler(name api.Command, run func(*command) *api.Refusal) handler {
 // obey carries out a signal or an update. Only the sender of an update gets an answer.
 func obey(t *turn, in wire.Command) wire.Answer {
 	if in.Name == wire.Wake {
-		t.probe.Request()
-		t.lookNow = true
+		takeWakeUp(t, in)
 		return wire.Answer{}
 	}
 	c := &command{t: t, name: in.Name, receipt: api.Receipt{Name: t.name, Event: t.fx.Log.LastSeq()}}

@@ -65,6 +65,7 @@ func Decide(s *wire.State, env Env, in wire.Input) wire.Decision {
 		watchHealth(t)
 		runChecks(t)
 		judgeTrials(t)
+		version.WakeForWork(t.versions, t.reported, t.versionFacts())
 		version.KeepNeededUp(t.versions, t.versionFacts())
 		afterRescue(t, t.rescue.Advance(t.rescueFacts()))
 		retireVersions(t)

@@ -124,6 +124,7 @@ func drawCommand(t *rapid.T) wire.Command {
 		api.CommandAdopt:      {`{"spec": {"name": "orders", "buildId": %q, "compute": {"p": {}}}, "versions": [{"buildId": "c", "compute": {"p": {}}}]}`},
 		api.CommandRollback:   {`{"to": %q}`, `%.0s`},
 		api.CommandRetry:      {`{"buildId": %q}`, `%.0s`},
+		wire.Wake:             {`[{"buildId": %q, "active": true}]`, `[{"buildId": %q, "pool": "gone", "error": "no answer"}]`, `%q`, `%.0s`},
 		api.CommandRetire:     {`{"buildId": %q}`},
 		api.CommandDelete:     {`%.0s`, `{"force": true}%.0s`, `{"orphan": true}%.0s`},
 	}[name]

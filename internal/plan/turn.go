@@ -73,6 +73,8 @@ type turn struct {
 	outage time.Duration
 	// lookNow is true if a probe command or the watcher asks for a look at once.
 	lookNow bool
+	// reported are the loads that the watcher has sent with its signal.
+	reported []wire.Load
 	// workers is a look at a build's workers that ended in this turn. It is never stored,
 	// so the routing write that it allows starts in this turn or not at all.
 	workers *rollout.Look

@@ -67,3 +67,13 @@ func (t *turn) updateWatch(after *wire.State) *wire.Watch {
 	after.Watch, watch.At = digest, t.fx.Now
 	return watch
 }
+
+// takeWakeUp takes in the watcher's signal. The probe reads all that its argument says, so one that cannot be read costs only time.
+func takeWakeUp(t *turn, signal wire.Command) {
+	t.probe.Request()
+	t.lookNow = true
+	var loads []wire.Load
+	if json.Unmarshal(signal.Argument, &loads) == nil {
+		t.reported = append(t.reported, loads...)
+	}
+}

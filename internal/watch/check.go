@@ -13,6 +13,8 @@ type difference struct {
 	part wire.Parts
 	// found is the same for every replica that finds the same.
 	found string
+	// loads are those of the pools whose queues have news.
+	loads []wire.Load
 }
 
 // check makes one check, and wakes the workflow if it shows news.
@@ -37,7 +39,7 @@ func (w *Watcher) check(ctx context.Context, d *deployment, kind checkKind) erro
 	}
 
 	news, err := w.compare(ctx, d, kind, plan)
-	if err != nil || news == (difference{}) {
+	if err != nil || news.part == 0 {
 		return err
 	}
 	// Another replica may have woken the workflow, or it may have looked by itself.
@@ -46,7 +48,7 @@ func (w *Watcher) check(ctx context.Context, d *deployment, kind checkKind) erro
 		plan = latest
 		news, err = w.compare(ctx, d, kind, plan)
 	}
-	if err != nil || news == (difference{}) {
+	if err != nil || news.part == 0 {
 		return err
 	}
 	return w.wake(ctx, d, plan, news)
@@ -89,7 +91,7 @@ func (w *Watcher) compare(ctx context.Context, d *deployment, kind checkKind, pl
 	look, err := w.Deployments.Look(ctx, req)
 	if kind == checkRouting {
 		if look.View != nil && look.View.Routing != plan.Routing {
-			news = difference{wire.PartVersions, fmt.Sprintf("%+v", look.View.Routing)}
+			news = difference{part: wire.PartVersions, found: fmt.Sprintf("%+v", look.View.Routing)}
 		}
 		return news, err
 	}
@@ -98,19 +100,19 @@ func (w *Watcher) compare(ctx context.Context, d *deployment, kind checkKind, pl
 	defer w.mu.Unlock()
 	d.takeLook(kind, plan, &look)
 	for _, part := range []struct {
-		difference
-		known string
+		part         wire.Parts
+		found, known string
 	}{
-		{difference{wire.PartProviders, look.Seen.Providers}, plan.Seen.Providers}, {difference{wire.PartVersions, look.Seen.Versions}, plan.Seen.Versions},
-		{difference{wire.PartQueues, look.Seen.Queues}, plan.Seen.Queues}, {difference{wire.PartTasks, look.Seen.Tasks}, plan.Seen.Tasks},
-		{difference{wire.PartOutcomes, look.Seen.Outcomes}, plan.Seen.Outcomes},
+		{wire.PartProviders, look.Seen.Providers, plan.Seen.Providers}, {wire.PartVersions, look.Seen.Versions, plan.Seen.Versions},
+		{wire.PartQueues, look.Seen.Queues, plan.Seen.Queues}, {wire.PartTasks, look.Seen.Tasks, plan.Seen.Tasks},
+		{wire.PartOutcomes, look.Seen.Outcomes, plan.Seen.Outcomes},
 	} {
 		switch {
 		case part.found == "":
 		case part.found == part.known:
 			d.wakeUpFor(part.part).settle()
-		case news == (difference{}):
-			news = part.difference
+		case news.part == 0:
+			news = difference{part: part.part, found: part.found}
 		}
 	}
 	return news, err
@@ -121,7 +123,7 @@ func (w *Watcher) neededBuild(d *deployment, plan *wire.Watch) difference {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if i := slices.IndexFunc(plan.Stopped, func(buildID string) bool { return slices.Contains(d.needed, buildID) }); i >= 0 {
-		return difference{wire.PartVersions, "work is pinned to " + plan.Stopped[i]}
+		return difference{part: wire.PartVersions, found: "work is pinned to " + plan.Stopped[i]}
 	}
 	return difference{}
 }

@@ -5,7 +5,8 @@
 // how to look at its deployment, and a digest of what it last saw. The watcher takes the
 // same look, and sends a wake-up if the digest differs. The workflow then looks for itself,
 // and writes the new digest. So a fault that lasts wakes it once, and if the watcher is down
-// or wrong, the probe still comes.
+// or wrong, the probe still comes. Only work for a pool with no worker is taken on the watcher's word,
+// since starting one can do no harm.
 //
 // survey.go has the few reads that cover all deployments and say which deserve a look.
 // deployment.go says when each is looked at without such a reason, and check.go takes the looks.

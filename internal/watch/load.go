@@ -57,16 +57,17 @@ func (w *Watcher) untilUrgentRead(limit time.Duration) time.Duration {
 // compareLoads returns the pools whose queues have news.
 func (w *Watcher) compareLoads(ctx context.Context, d *deployment, plan *wire.Watch) difference {
 	var called []string
+	var loads []wire.Load
 	for i, load := range w.Deployments.Loads(ctx, d.name, plan.Loads) {
 		if plan.Loads[i].IsCalledFor(load, w.Now()) {
-			called = append(called, load.BuildID, load.Pool)
+			called, loads = append(called, load.BuildID, load.Pool), append(loads, load)
 		}
 	}
 	if len(called) == 0 {
 		w.locked(func() { d.wakeUpFor(wire.PartLoads).settle() })
 		return difference{}
 	}
-	return difference{wire.PartLoads, fmt.Sprintf("%q have work", called)}
+	return difference{part: wire.PartLoads, found: fmt.Sprintf("%q have work", called), loads: loads}
 }
 
 // mayBeSpare returns the requests that measure the live pools which could do with fewer workers.
@@ -101,5 +102,5 @@ func (w *Watcher) compareSpare(ctx context.Context, d *deployment, plan *wire.Wa
 		d.wakeUpFor(wire.PartSpare).settle()
 		return difference{}
 	}
-	return difference{wire.PartSpare, fmt.Sprintf("%q have spare workers", called)}
+	return difference{part: wire.PartSpare, found: fmt.Sprintf("%q have spare workers", called)}
 }

@@ -30,6 +30,8 @@ type Workflows interface {
 	Read(ctx context.Context, deployment string) (Memo, error)
 	// Wake sends the signal. Temporal drops it if the run has had one with the same request id.
 	Wake(ctx context.Context, deployment, requestID string) error
+	// ReportLoads sends the signal with the loads that are news.
+	ReportLoads(ctx context.Context, deployment string, loads []wire.Load) error
 }
 
 // Version is one build of a deployment.

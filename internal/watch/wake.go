@@ -38,15 +38,18 @@ func (u *wakeUp) next(cause string, now time.Time) (requestID string) {
 	return wire.Digest(fmt.Append(nil, u.stamp, " ", u.repeats))
 }
 
-func (w *Watcher) wake(ctx context.Context, d *deployment, plan *wire.Watch, news difference) error {
+func (w *Watcher) wake(ctx context.Context, d *deployment, plan *wire.Watch, news difference) (err error) {
 	var requestID string
 	w.locked(func() {
 		requestID = d.wakeUpFor(news.part).next(fmt.Sprint(plan.At.UnixNano(), " ", news.found, " "), w.Now())
 	})
-	if requestID == "" {
-		return nil
+	switch {
+	case requestID == "":
+	case len(news.loads) > 0:
+		err = w.Workflows.ReportLoads(ctx, d.name, news.loads)
+	default:
+		err = w.Workflows.Wake(ctx, d.name, requestID)
 	}
-	err := w.Workflows.Wake(ctx, d.name, requestID)
 	if err != nil {
 		w.locked(func() { d.wakeUpFor(news.part).settle() })
 	}

@@ -103,6 +103,11 @@ func (n *namespace) Wake(_ context.Context, name, requestID string) error {
 	return nil
 }
 
+func (n *namespace) ReportLoads(_ context.Context, name string, loads []wire.Load) error {
+	n.with(func() { n.wakes[name] = append(n.wakes[name], fmt.Sprint(loads)) })
+	return nil
+}
+
 func (n *namespace) routing(name string) wire.Routing {
 	if n.moved[name] {
 		return wire.Routing{}

@@ -7,8 +7,12 @@ import (
 	"github.com/tenure/tenure/internal/plan/wire"
 )
 
-// rateMemory is longer than a task shows in the rates of its queue.
-const rateMemory = time.Minute
+const (
+	// rateMemory is longer than a task shows in the rates of its queue.
+	rateMemory = time.Minute
+	// newsTime is longer than the watcher takes to learn of a pool's new size, and to read its queues.
+	newsTime = time.Minute
+)
 
 // Watched returns what tells whether a pool needs another number of workers. It reports false if nothing could.
 // live is the policy of the live spec.
@@ -53,6 +57,7 @@ func Requests(v *wire.Version, live api.Scale, at time.Time) (all []wire.LoadReq
 		// An autoscaler may take its last worker, and the watcher must know the queues by then.
 		lacksQueues := pool.Elastic && len(v.KnownQueues) == 0
 		req.Measure = v.Stage == wire.StageUp && (c.Live != nil && v.Registered || v.Retirement.Begun && (isDue || lacksQueues))
+		req.IsNew = at.Sub(c.ChangedAt) < newsTime || at.Sub(v.StageAt) < newsTime
 		if isWatched || req.Measure {
 			all = append(all, req)
 		}

@@ -31,13 +31,13 @@ func (r retiring) drainingFacts(pool *wire.Pool) capacity.Facts {
 }
 
 // decideSize takes in this turn's look at a pool, if there is one. It adds to processes if spare workers are to be stopped.
-func decideSize(s *Set, v *Version, pool *wire.Pool, facts capacity.Facts, looked bool, processes *byPool) {
+func decideSize(v *Version, pool *wire.Pool, facts capacity.Facts, looked bool, load *wire.Load, processes *byPool) {
 	c := &pool.Capacity
 	before := c.Size
 	capacity.KeepWithinPolicy(c, facts)
 	isByPolicy := c.Size != before
 	if looked && !isByPolicy {
-		if found := capacity.Decide(c, facts, s.loadOf(v, pool.Name)); found != nil {
+		if found := capacity.Decide(c, facts, load); found != nil {
 			if *processes == nil {
 				*processes = byPool{}
 			}
@@ -70,7 +70,7 @@ func (r retiring) resize(looked bool) (processes byPool) {
 			c.Why, c.LookAt = "", time.Time{}
 			continue
 		}
-		decideSize(r.set, r.Version, pool, facts, looked, &processes)
+		decideSize(r.Version, pool, facts, looked, r.set.loadOf(r.Version, pool.Name), &processes)
 		if r.isAwake() && c.LookAt.IsZero() && (*facts.Policy.Draining == 0 || c.HasNoWorkflows) {
 			// It may go to sleep from then on.
 			c.LookAt = r.awakeUntil
@@ -97,7 +97,7 @@ func sizeLive(s *Set, v *Version, f *Facts) (processes byPool) {
 		}
 		facts.MaySleep = !v.isAwake() && !slices.Contains(f.Warm, v.id) && v.trial == nil
 		least := capacity.Least(c, facts)
-		decideSize(s, v, pool, facts, looked, &processes)
+		decideSize(v, pool, facts, looked, s.loadOf(v, pool.Name), &processes)
 		if c.Why == wire.SizingLeast && c.Workers > least && c.LookAt.IsZero() {
 			// What kept it from shrinking has ended.
 			c.Why, c.LookAt = wire.SizingMeasures, v.fx.Now

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/plan/capacity"
 	"github.com/tenure/tenure/internal/plan/report"
 	"github.com/tenure/tenure/internal/plan/wait"
@@ -94,16 +95,44 @@ func (r retiring) lacksWorkers(pool wire.Pool) bool {
 // answerCall wakes a version that has work for a pool with no worker, where the size is not Tenure's to choose.
 func (r retiring) answerCall() {
 	for i := range r.pools {
-		pool := &r.pools[i]
-		if pool.Capacity.IsResized || r.facts.Forced || !r.lacksWorkers(*pool) {
+		if pool := &r.pools[i]; !pool.Capacity.IsResized && !r.facts.Forced && r.lacksWorkers(*pool) {
+			r.wakeForQuietTime(pool, r.facts)
+			r.keepAwake()
+		}
+	}
+}
+
+func (v *Version) wakeForQuietTime(pool *wire.Pool, f *Facts) {
+	v.awakeUntil = v.fx.Now.Add(v.Stored().ScaleOf(pool.Name, f.Policy.Scale).QuietAfter.Value())
+	if v.stage == Up {
+		pool.Capacity.CalledAt = v.fx.Now
+		v.fx.Log.Add(report.Resized(v.id, pool.Name, 0, 1, pool.Capacity, false))
+	}
+}
+
+// WakeForWork gives a worker to each pool that has none, and on whose queues the watcher has seen work. Starting one needs
+// no evidence, so it does not wait for a look, whose counts share a rate limit with those of every other version and deployment.
+func WakeForWork(s *Set, loads []wire.Load, f *Facts) {
+	for _, load := range loads {
+		v := s.Get(load.BuildID)
+		// One read that failed is no reason to wake every sleeping version. The probe reads again.
+		if v == nil || load.Error != "" || f.Forced || !slices.ContainsFunc(v.pools, func(p wire.Pool) bool { return p.Name == load.Pool }) {
 			continue
 		}
-		r.awakeUntil = r.fx.Now.Add(r.Stored().ScaleOf(pool.Name, r.facts.Policy.Scale).QuietAfter.Value())
-		if r.stage == Up {
-			pool.Capacity.CalledAt = r.fx.Now
-			r.fx.Log.Add(report.Resized(r.id, pool.Name, 0, 1, pool.Capacity, false))
+		pool := v.pool(load.Pool)
+		switch req, _ := capacity.Watched(v.Stored(), *pool, f.Policy.Scale); {
+		case req.For != wire.CallWork && req.For != wire.CallQuery || !req.IsCalledFor(load, s.fx.Now):
+		case pool.Capacity.IsAsleep():
+			if pool.Written.IsAsleep() {
+				// Its workers may have stopped since the last look. The next one finds any that have not.
+				pool.Workers = api.Workers{}
+			}
+			facts := v.capacityFacts(pool, f)
+			facts.MaySleep = true
+			decideSize(v, pool, facts, true, &load, nil)
+		case !pool.Capacity.IsResized:
+			v.wakeForQuietTime(pool, f)
 		}
-		r.keepAwake()
 	}
 }
 

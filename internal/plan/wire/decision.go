@@ -7,7 +7,7 @@ import (
 )
 
 // Wake is the signal by which the watcher tells a workflow that something has
-// changed. It is not a command: it leaves no trace but an early probe.
+// changed. It is not a command: it brings an early probe. Its argument, if it has one, lists each [Load] that is news.
 const Wake = "tenure.wake"
 
 // Input is all that happened since the last turn.

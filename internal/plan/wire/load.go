@@ -15,6 +15,9 @@ type LoadRequest struct {
 	Declared []string `json:"declared,omitempty"`
 	// Measure asks for the workers too, and finds the version's queues anew.
 	Measure bool `json:"measure,omitempty"`
+	// IsNew is true if the watcher may not have asked about the pool yet. Such pools are read apart: one that Temporal has not
+	// cached makes it cache all of a call anew, out of step with the watcher, which then notices work up to 2 s later.
+	IsNew bool `json:"new,omitempty"`
 
 	// For is what would be news to the workflow. Delay and From belong to some of its values.
 	For   Call          `json:"for,omitempty"`

@@ -22,8 +22,11 @@ import (
 var defaultTimers = []string{
 	`matching.PollerHistoryTTL="5m"`,
 	`matching.longPollExpirationInterval="1m"`,
-	`matching.TaskQueueInfoByBuildIdTTL="5s"`,
+	usualStatsCache,
 }
+
+// usualStatsCache has Temporal cache the statistics of a task queue for as long as it does by default.
+const usualStatsCache = `matching.TaskQueueInfoByBuildIdTTL="5s"`
 
 // manners are the two specs of each row. The first leaves everything to the defaults.
 var manners = []struct{ name, rollout string }{
