@@ -263,3 +263,23 @@ func TestBuildThatStayedIsNoBaselineAndNothingFallsBackPastIt(t *testing.T) {
 		})
 	}
 }
+
+func TestFirstBuildThatFailsOnProbationSaysThatTheTrafficStays(t *testing.T) {
+	t.Parallel()
+	s := newSim(t)
+	s.watch()
+	s.apply("v1", `"rollout": {"strategy": "manual"}`, runs(settings{Bug: fails}))
+	s.run(time.Minute)
+	// It is judged while a person's ramp gives it traffic, though no unversioned worker has the rest.
+	s.route("oncall", "", "v1", 5)
+	s.apply("v2", `"rollout": {"strategy": "manual"}`)
+	s.run(time.Minute)
+	s.release("v1", runs(settings{Bug: fails}))
+	require.NotNil(t, s.status().Health)
+	require.NotZero(t, s.status().Health.ProbationUntil)
+	s.startSome(30, flow{name: "Order"})
+	s.run(10 * time.Minute)
+	status := s.status()
+	require.Equal(t, []any{api.PhaseDegraded, api.ReasonUnhealthy, "v1"}, []any{status.Phase, status.Reason, s.current})
+	require.Contains(t, status.Message, "The traffic stays on it, since no other build and no unversioned worker had it before")
+}

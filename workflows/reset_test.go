@@ -139,3 +139,24 @@ func TestResetForgetsAnOrderToRetireSomebodyElsesVersion(t *testing.T) {
 	s.run(afterLunch)
 	require.NotNil(t, s.records["theirs"])
 }
+
+func TestBuildThatAnEarlierRunHasJustMadeCurrentKeepsItsWorkers(t *testing.T) {
+	for name, restart := range map[string]func(*sim){"reset": (*sim).reset, "terminated": func(s *sim) { s.terminate(); s.start() }} {
+		t.Run(name, func(t *testing.T) {
+			s := newSim(t, withActivities)
+			s.release("v1")
+			s.apply("v2", noBake)
+			s.carryOver()
+			s.staleFor = 2500 * time.Millisecond
+			s.untilWritten(time.Minute, "SetCurrent v2")
+			restart(s)
+			for range 3 {
+				s.signal(api.CommandApply, spec("v3", noDelays, `"rollout": {"strategy": "manual"}`))
+				s.run(1100 * time.Millisecond)
+			}
+			s.run(time.Minute)
+			require.Equal(t, []string{"v3", "v2"}, []string{s.status().Target, s.current})
+			require.Empty(t, matching(s.writes, "ScaleDown v2"))
+		})
+	}
+}

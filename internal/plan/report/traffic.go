@@ -196,6 +196,9 @@ func StayedBefore(stayed, baseline string) string {
 	return fmt.Sprintf("%s, which came before it, could not return the traffic to %s either", stayed, buildName(baseline))
 }
 
+// NothingCameBefore is why the traffic stays on a first build.
+const NothingCameBefore = "no other build and no unversioned worker had it before"
+
 // NoWayBack is why the traffic stays on a build whose baseline cannot take it.
 func NoWayBack(baseline, cause string) string {
 	return Because(buildName(baseline)+" cannot take it back", cause)

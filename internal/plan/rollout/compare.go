@@ -75,6 +75,8 @@ func (m *move) mayLeave() bool {
 		why = report.NoWayBack(r.fallback, "it "+f.Fallback.Mark)
 	case f.Stayed != "" && f.Stayed != r.target:
 		why = report.StayedBefore(f.Stayed, r.fallback)
+	case r.fallback == "" && !r.unversioned:
+		why = report.NothingCameBefore
 	case f.OpenUpgraded == nil:
 		m.fx.Log.Show(report.WeighingReturn(report.Builds{Target: r.target, Baseline: r.fallback}, f.Doubt))
 		return false

@@ -155,7 +155,7 @@ func TakeInventory(s *Set, job *wire.Job, inventory wire.Inventory, f *Facts) {
 				// It was said to be external before this was found. The write changes nothing, and fetches the real settings.
 				c.Unconfirmed, c.needsWrite, v.polled = true, true, nil
 			}
-			c.Provider, c.Runs, c.Place = inventory.Provider, true, seen.Place
+			c.Provider, c.Runs, c.Place, v.foundAt = inventory.Provider, true, seen.Place, s.fx.Now
 			if seen.IsUp() {
 				v.enter(Up)
 			}

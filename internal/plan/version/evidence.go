@@ -74,6 +74,11 @@ func takeCount(s *Set, v *Version, look Look, f *Facts) {
 	if overtaken || !openwork.IsFresh(e.At, s.fx.Now) {
 		return
 	}
+	if settled := v.foundAt.Add(effects.SettleTime); e.At.Before(settled) {
+		// An earlier run may just have given it traffic, which Temporal's description does not show yet.
+		r.lookAt = settled
+		return
+	}
 	var inventoryError string
 	e.Compute, inventoryError = findCompute(v, look.Found.Inventories)
 	if view := look.Found.View; view != nil {

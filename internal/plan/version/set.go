@@ -211,7 +211,7 @@ func (s *Set) DropIntentions() {
 		v.compute.needsWrite, v.compute.fresh, v.compute.retry, v.trial = false, false, wire.Backoff{}, nil
 		// The code under this build id may be the new deployment's by now.
 		v.compute.leftover = nil
-		v.retirement = retirement{pinned: v.retirement.pinned}
+		v.retirement, v.foundAt = retirement{pinned: v.retirement.pinned}, s.fx.Now
 		v.IgnoreEarlierLooks()
 	}
 }

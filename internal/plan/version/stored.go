@@ -10,7 +10,7 @@ import (
 func load(w *wire.Version, fx *effects.Effects) *Version {
 	r := w.Retirement
 	v := &Version{
-		fx: fx, id: w.BuildID, added: w.Added, stage: w.Stage, stageAt: w.StageAt,
+		fx: fx, id: w.BuildID, added: w.Added, foundAt: w.FoundAt, stage: w.Stage, stageAt: w.StageAt,
 		taskQueues: w.TaskQueues, dropTaskQueues: w.DropTaskQueues, polled: w.Queues,
 		trial: w.Trial, standby: w.Standby, wasReady: w.WasReady, inherited: w.Inherited,
 		pools: slices.Clone(w.Pools), sizeRange: w.Range, knownQueues: w.KnownQueues, awakeUntil: w.AwakeUntil,
@@ -43,7 +43,7 @@ func (v *Version) Stored() *wire.Version {
 	}
 	c, r := &v.compute, &v.retirement
 	return &wire.Version{
-		BuildID: v.id, Added: v.added, Stage: v.stage, StageAt: v.stageAt,
+		BuildID: v.id, Added: v.added, FoundAt: v.foundAt, Stage: v.stage, StageAt: v.stageAt,
 		TaskQueues: v.taskQueues, DropTaskQueues: v.dropTaskQueues, Queues: v.polled,
 		Trial: v.trial, Standby: v.standby, WasReady: v.wasReady, Inherited: v.inherited,
 		Setup: c.Setup, Home: c.home, Restarts: c.restarts, Fresh: c.fresh, Warm: c.warm, Leftover: c.leftover,

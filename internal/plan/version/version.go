@@ -26,6 +26,8 @@ type Version struct {
 	sizeRange   wire.Range
 	knownQueues []string
 	awakeUntil  time.Time
+	// foundAt is when its compute was found, or the workflow was reset.
+	foundAt time.Time
 
 	// taskQueues and dropTaskQueues are from its spec, and polled are the queues on which its external workers were seen.
 	taskQueues, dropTaskQueues []string

@@ -84,6 +84,8 @@ type Version struct {
 	KnownQueues []string `json:"knownQueues,omitempty"`
 	// AwakeUntil keeps a worker up in each pool, whatever else says so.
 	AwakeUntil time.Time `json:"awakeUntil,omitzero"`
+	// FoundAt is when its compute was found, or the workflow was reset.
+	FoundAt time.Time `json:"foundAt,omitzero"`
 	// Standby keeps a version that set-compute-provider brought up, until it gets
 	// traffic, another build is applied, or a person retires it.
 	Standby bool   `json:"standby,omitempty"`
