@@ -13,6 +13,7 @@
 //
 // The memo's key is "tenure.watch", and the wake-up is the signal "tenure.wake". A digest leaves out counts, and
 // any text that changes while a fault lasts. wake.go keeps replicas from sending the same wake-up twice.
+// One that carries loads is the exception, since it has no request id. A second does no harm.
 //
 // # Replicas
 //

@@ -75,7 +75,7 @@ func (m *move) mayLeave() bool {
 		why = report.NoWayBack(r.fallback, "it "+f.Fallback.Mark)
 	case f.Stayed != "" && f.Stayed != r.target:
 		why = report.StayedBefore(f.Stayed, r.fallback)
-	case r.fallback == "" && !r.unversioned:
+	case !r.hasFallback():
 		why = report.NothingCameBefore
 	case f.OpenUpgraded == nil:
 		m.fx.Log.Show(report.WeighingReturn(report.Builds{Target: r.target, Baseline: r.fallback}, f.Doubt))
@@ -107,11 +107,14 @@ func (m *move) awaitOutage() bool {
 	return true
 }
 
+// hasFallback reports whether another build, or unversioned workers, had the traffic before the target.
+func (r *Rollout) hasFallback() bool { return r.fallback != "" || r.unversioned }
+
 // mustFallBack reports whether the traffic that the target loses would not reach the last good build by itself.
 func (m *move) mustFallBack() bool {
 	r, current := m.r, m.facts.View.Current
 	if r.promoted && current == r.target {
-		return r.fallback != "" || r.unversioned
+		return r.hasFallback()
 	}
 	// The current build is an unproven one. What ends the rollout before it has traffic says nothing against that.
 	return !r.promoted && r.fallback != "" && current != r.fallback && (r.phase == Comparing || r.failure.Reason == api.ReasonUnhealthy)

@@ -34,8 +34,12 @@ func (v *Version) keepPools(others []string) {
 	}
 }
 
+// pool returns nil if the version has no pool of that name.
 func (v *Version) pool(name string) *wire.Pool {
-	return &v.pools[slices.IndexFunc(v.pools, func(p wire.Pool) bool { return p.Name == name })]
+	if i := slices.IndexFunc(v.pools, func(p wire.Pool) bool { return p.Name == name }); i >= 0 {
+		return &v.pools[i]
+	}
+	return nil
 }
 
 // takePools takes in what a provider has of each pool. seen is nil if it has nothing.

@@ -116,7 +116,7 @@ func WakeForWork(s *Set, loads []wire.Load, f *Facts) {
 	for _, load := range loads {
 		v := s.Get(load.BuildID)
 		// One read that failed is no reason to wake every sleeping version. The probe reads again.
-		if v == nil || load.Error != "" || f.Forced || !slices.ContainsFunc(v.pools, func(p wire.Pool) bool { return p.Name == load.Pool }) {
+		if v == nil || load.Error != "" || f.Forced || v.pool(load.Pool) == nil {
 			continue
 		}
 		pool := v.pool(load.Pool)
