@@ -30,7 +30,7 @@ func (s *story) timesOf(run client.WorkflowRun) map[enumspb.EventType]time.Time 
 
 func TestBenchSleep(t *testing.T) {
 	const versions, wakings = 50, 15
-	s := timedStories(t, 1, usualStatsCache, `matching.wv.VersionDrainageStatusRefreshInterval="3m"`)[0]
+	s := timedStories(t, 1, append([]string{`matching.wv.VersionDrainageStatusRefreshInterval="3m"`}, defaultTimers...)...)[0]
 	meter := startMeter(t, s.address)
 	s.startPlane("serve", "--address", meter.address, "--providers", "process", "--state-dir", s.stateDir)
 	var open []client.WorkflowRun
@@ -76,6 +76,7 @@ func TestBenchLoadStep(t *testing.T) {
 	const before, after, needed, trials = 1.2, 12.0, 6, 5
 	var times []time.Duration
 	var most []float64
+	// With all of the default timers, the deletion after each trial would wait five minutes for its pollers to be forgotten.
 	for _, s := range timedStories(t, trials, usualStatsCache) {
 		s.serve()
 		s.applyPools("v1", "scale: {max: 40}", "", "-slots", "4", "-work", "2s", "-heartbeat", "60s")
